@@ -1,0 +1,3 @@
+//! The `cudagate` command.
+
+fn main() {}
