@@ -1,0 +1,262 @@
+#!/usr/bin/env python3
+"""Measure cudagate against cuobjdump, against itself and at scale; print Markdown tables.
+
+Needs x86-64 Linux, pip, unzip, about 3 GB of disk and, for cuobjdump, 6 GB of memory.
+The targets are for 2 cores: use `taskset -c 0,1` on a larger machine.
+A missed target is marked in its table; a failed run ends the script with status 1.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import synthetic
+from corpus import NCCL, TORCH, VLLM, XGBOOST, Corpus, download_peer
+from measure import BenchError, Cost, Job, best_of, run
+
+ROOT = Path(__file__).resolve().parent.parent
+CEILINGS = ["--max-registers", "255", "--max-local", "512KB"]
+# A published library may fail the gate (status 1); that is still a complete check.
+VERDICTS = (0, 1)
+TABLES = ("peer", "relative", "scaling")
+
+
+class Bench(NamedTuple):
+    binary: Path
+    corpus: Corpus
+    runs: int
+
+    def check(self, path: Path, flags: Sequence[str] = CEILINGS) -> Job:
+        return partial(run, [self.binary, "check", path, *flags], VERDICTS)
+
+
+def seconds(cost: Cost) -> str:
+    return f"{cost.seconds:.3f} s"
+
+
+def memory(cost: Cost) -> str:
+    return f"{cost.mebibytes:,.0f} MiB"
+
+
+def target(text: str, met: bool) -> str:
+    return text if met else f"{text}, **missed**"
+
+
+def memory_target(cost: Cost, limit: int) -> str:
+    return target(f"{limit} MiB", cost.mebibytes <= limit)
+
+
+def unzip_then_list(peer: Path, wheel: Path, unpacked: Path) -> Job:
+    """In the peer's favour, it is told beforehand which members hold device code."""
+    members = [
+        path.relative_to(unpacked)
+        for path in sorted(unpacked.rglob("*.so*"))
+        if subprocess.run(
+            [peer, "-lelf", path], capture_output=True, check=False
+        ).stdout
+    ]
+    if not members:
+        raise BenchError(f"{peer} finds no device code in {unpacked}")
+
+    def job() -> Cost:
+        with tempfile.TemporaryDirectory() as folder:
+            steps = [run(["unzip", "-q", wheel, "-d", folder])]
+            steps += [run([peer, "-res-usage", folder / name]) for name in members]
+        return Cost(sum(s.seconds for s in steps), max(s.mebibytes for s in steps))
+
+    return job
+
+
+def peer_rows(bench: Bench, peer: Path, floor: Path) -> Iterator[list[str]]:
+    def row(work: str, jobs: Sequence[Job], times: int, limit: int) -> list[str]:
+        theirs, ours, *bare = best_of(bench.runs, work, jobs)
+        ratio = theirs.seconds / ours.seconds
+        cells = [work, seconds(theirs), memory(theirs), seconds(ours)]
+        cells += [f"{ratio:.1f}×", target(f"{times}×", ratio >= times)]
+        cells += [memory(ours), memory_target(ours, limit)]
+        if not bare:
+            return [*cells, "", ""]
+        return [*cells, seconds(bare[0]), f"{ours.seconds / bare[0].seconds:.2f}×"]
+
+    def ceilings(path: Path, theirs: Job | None = None) -> list[Job]:
+        theirs = theirs or partial(run, [peer, "-res-usage", path])
+        return [theirs, bench.check(path), partial(run, [floor, path])]
+
+    library, wheel = bench.corpus.library, bench.corpus.wheel(TORCH)
+    torch = library(TORCH)
+    listing: list[Job] = [
+        partial(run, [peer, "-lelf", "-lptx", torch]),
+        bench.check(torch, ["--archs", "80"]),
+    ]
+    unzipped = unzip_then_list(peer, wheel, bench.corpus.folder(TORCH))
+    yield [
+        "Work",
+        "Peer",
+        "Peer memory",
+        "cudagate",
+        "Faster by",
+        "At least",
+        "Peak memory",
+        "At most",
+        "Floor",
+        "Ours / floor",
+    ]
+    yield row("Ceilings, torch `libtorch_cuda.so`", ceilings(torch), 6, 200)
+    yield row("Ceilings, vllm `_C_stable_libtorch`", ceilings(library(VLLM)), 4, 200)
+    yield row("Ceilings, xgboost", ceilings(library(XGBOOST)), 4, 200)
+    yield row("`--archs 80`, torch `libtorch_cuda.so`", listing, 50, 64)
+    yield row("Ceilings, the torch wheel", ceilings(wheel, unzipped), 6, 256)
+    yield row("Ceilings, NCCL", ceilings(library(NCCL)), 2, 350)
+
+
+def relative_rows(bench: Bench) -> Iterator[list[str]]:
+    wheel = bench.corpus.wheel(TORCH)
+    with tempfile.TemporaryDirectory() as folder:
+        jobs: list[Job] = [
+            bench.check(wheel),
+            bench.check(wheel, ["--gpus", "T4,A100,L4,H100,B200"]),
+            partial(run, [bench.binary, "snapshot", wheel, "-o", Path(folder, "lock")]),
+            partial(run, [bench.binary, "diff", wheel, wheel]),
+        ]
+        base, gpus, snapshot, diff = best_of(bench.runs, "the torch wheel", jobs)
+    yield [
+        "On the torch wheel",
+        "Time",
+        "Times ceilings",
+        "At most",
+        "Peak memory",
+        "At most",
+    ]
+    yield ["Ceilings", seconds(base), "", "", memory(base), ""]
+    for work, cost, most, limit in [
+        ("`check --gpus`, five GPUs", gpus, 1.3, None),
+        ("`snapshot`", snapshot, 2, 512),
+        ("`diff`, which reads it twice", diff, 4, 512),
+    ]:
+        ratio = cost.seconds / base.seconds
+        cells = [
+            work,
+            seconds(cost),
+            f"{ratio:.2f}×",
+            target(f"{most}×", ratio <= most),
+        ]
+        yield [*cells, memory(cost), memory_target(cost, limit) if limit else ""]
+
+
+def require_counted(bench: Bench, path: Path, unit: str, count: int) -> None:
+    """An input that was refused or read in part would scale very well."""
+    command = [str(bench.binary), "check", str(path), *CEILINGS, "--format", "json"]
+    result = subprocess.run(command, stdout=subprocess.PIPE, check=False)
+    if result.returncode not in VERDICTS:
+        raise BenchError(f"checking {count} {unit} exited with {result.returncode}")
+    if (found := json.loads(result.stdout)["checked"][unit]) != count:
+        raise BenchError(f"cudagate checked {found} of {count} {unit}")
+
+
+def scaling_rows(bench: Bench) -> Iterator[list[str]]:
+    yield ["Ceilings on", "N", "Time for N", "Time for 10 N", "Ratio", "At most"]
+    for work, write, unit, count in [
+        ("Kernels in one cubin", synthetic.cubin_kernels, "kernels", 20_000),
+        (
+            "Kernels in one PTX file, all unmeasured",
+            synthetic.ptx_kernels,
+            "kernels",
+            20_000,
+        ),
+        ("Modules in one fatbin", synthetic.modules, "modules", 5_000),
+        ("Members of one zip", synthetic.zip_members, "files", 5_000),
+    ]:
+        with tempfile.TemporaryDirectory() as folder:
+            paths = {size: Path(folder, str(size)) for size in (count, 10 * count)}
+            for size, path in paths.items():
+                write(path, size)
+                require_counted(bench, path, unit, size)
+            small, large = best_of(
+                bench.runs, work, [bench.check(p) for p in paths.values()]
+            )
+        ratio = large.seconds / small.seconds
+        yield [
+            work,
+            f"{count:,}",
+            seconds(small),
+            seconds(large),
+            f"{ratio:.1f}×",
+            target("12×", ratio <= 12),
+        ]
+
+
+def print_table(rows: Iterator[list[str]]) -> None:
+    header, *body = rows
+    print()
+    for row in [header, ["---"] + ["--:"] * (len(header) - 1), *body]:
+        print("| " + " | ".join(row) + " |", flush=True)
+
+
+def build(kind: str, name: str) -> Path:
+    """Builds a `bin` or an `example` in release mode."""
+    folder = ROOT / "target"
+    command = ["cargo", "build", "--release", "--locked", "--target-dir", str(folder)]
+    subprocess.run([*command, f"--{kind}", name], cwd=ROOT, check=True)
+    return folder / "release" / ("examples" if kind == "example" else "") / name
+
+
+def parse_arguments() -> argparse.Namespace:
+    def path(text: str) -> Path:
+        return Path(text).absolute()
+
+    cache = Path(
+        os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "cudagate-bench"
+    )
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add = parser.add_argument
+    add("--tables", nargs="+", choices=TABLES, default=TABLES, help="default: all")
+    add("--runs", type=int, default=3, help="report the best of this many (default: 3)")
+    add("--binary", type=path, help="a ready cudagate (default: build it)")
+    add("--floor", type=path, help="a ready floor example (default: build it)")
+    add("--cuobjdump", type=path, help="a ready peer (default: download it)")
+    add(
+        "--cache", type=path, default=cache, help="for downloads (default: %(default)s)"
+    )
+    add("--wheels", type=path, help="holds NAME-VERSION/*.whl (default: in the cache)")
+    add("--unpacked", type=path, help="holds each wheel unpacked as NAME-VERSION/")
+    arguments = parser.parse_args()
+    if arguments.runs < 1:
+        parser.error("--runs must be at least 1")
+    return arguments
+
+
+def main() -> None:
+    options = parse_arguments()
+    cache = options.cache
+    corpus = Corpus(
+        options.wheels or cache / "wheels", options.unpacked or cache / "unpacked"
+    )
+    bench = Bench(options.binary or build("bin", "cudagate"), corpus, options.runs)
+    cores = len(os.sched_getaffinity(0))
+    print(
+        f"Least time and greatest memory of {bench.runs} interleaved runs on {cores} cores."
+    )
+    if "peer" in options.tables:
+        peer = options.cuobjdump or download_peer(cache)
+        print_table(peer_rows(bench, peer, options.floor or build("example", "floor")))
+    if "relative" in options.tables:
+        print_table(relative_rows(bench))
+    # Last, because writing its inputs raises this script's peak memory, which children inherit.
+    if "scaling" in options.tables:
+        print_table(scaling_rows(bench))
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (BenchError, OSError, subprocess.CalledProcessError) as error:
+        sys.exit(f"error: {error}")
