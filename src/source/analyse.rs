@@ -1,0 +1,223 @@
+//! Builds the inventory of each file.
+
+use std::collections::{BTreeSet, HashMap};
+
+use rayon::prelude::*;
+
+use super::Sources;
+use super::facts::{self, Inventory, Launch, Pattern, Synchronisation};
+use super::files::{SourceFile, Unreadable};
+use super::hazards::{self, WarpAccess};
+use super::outline::{Function, Outline};
+use super::symbols::{Headers, Symbols};
+use super::syntax::Snippet;
+use super::threads::{Footprint, MAX_BLOCK_THREADS};
+use super::trace::Action;
+use super::walk::{Context, Side, walk};
+
+/// Host code without one of these holds nothing of interest, and is not parsed.
+const HOST_MARKS: &[&str] = &[
+    "<<<",
+    "<< <",
+    "cudaM",
+    "cudaFree",
+    "cudaHostAlloc",
+    "cudaLaunch",
+    "Synchronize",
+    "cudaStreamWait",
+    "__device__",
+];
+const DEVICE_MARKS: &[&str] = &["__global__", "DEVICE", "threadIdx"];
+
+/// For each kernel, the block's size along the axes on which all its launches agree.
+type Shapes = HashMap<String, [Option<i64>; 3]>;
+
+/// One file, part-way through.
+struct Analysis<'a> {
+    file: &'a SourceFile,
+    outline: &'a Outline,
+    symbols: Symbols<'a>,
+    inventory: Inventory,
+    callers: HashMap<String, BTreeSet<String>>,
+}
+
+impl Sources {
+    /// The inventory of each file, in the order of [`Self::files`].
+    pub fn analyse(&self) -> Vec<Result<Inventory, Unreadable>> {
+        let headers = Headers::new(&self.files);
+        // Launches come first, since a kernel is judged at the block size they give it.
+        let mut analyses: Vec<_> =
+            self.files.par_iter().map(|file| Analysis::start(file, &headers)).collect();
+        let everywhere = shapes(
+            analyses.iter().flatten().flatten().flat_map(|analysis| &analysis.inventory.launches),
+        );
+        let finish = |analysis: Option<Analysis>| {
+            analysis.map(|analysis| analysis.finish(&everywhere)).unwrap_or_default()
+        };
+        analyses.par_drain(..).map(|analysis| analysis.map(finish)).collect()
+    }
+}
+
+fn shapes<'a>(launches: impl Iterator<Item = &'a Launch>) -> Shapes {
+    let mut shapes = Shapes::new();
+    for launch in launches {
+        let mut sizes = launch.block_axes.iter().flatten();
+        let threads = sizes.try_fold(1i64, |threads, &size| {
+            threads.checked_mul(size).filter(|threads| (1..=MAX_BLOCK_THREADS).contains(threads))
+        });
+        let axes = threads.map_or([None; 3], |_| launch.block_axes);
+        let agreed = shapes.entry(launch.kernel_identifier().into()).or_insert(axes);
+        *agreed = [0, 1, 2].map(|axis| agreed[axis].filter(|_| agreed[axis] == axes[axis]));
+    }
+    shapes
+}
+
+fn has_any(text: &str, marks: &[&str]) -> bool {
+    marks.iter().any(|mark| text.contains(mark))
+}
+
+impl<'a> Analysis<'a> {
+    /// Reads all but the kernels; `None` for a file with no CUDA in it.
+    fn start(file: &'a SourceFile, headers: &Headers<'a>) -> Result<Option<Self>, Unreadable> {
+        if !has_any(&file.text, HOST_MARKS) && !has_any(&file.text, DEVICE_MARKS) {
+            return Ok(None);
+        }
+        let outline = file
+            .outline()
+            .map_err(|reason| Unreadable { path: file.path.clone(), reason: reason.clone() })?;
+        let mut analysis = Self {
+            file,
+            outline,
+            symbols: Symbols::new(file, headers),
+            inventory: Inventory::default(),
+            callers: HashMap::new(),
+        };
+        for function in &outline.functions {
+            let body = file.text.get(function.body.clone()).unwrap_or_default();
+            match analysis.side(function) {
+                Side::Kernel => {}
+                Side::Host if !has_any(body, HOST_MARKS) => {}
+                side => analysis.read(function, side, [None; 3]),
+            }
+        }
+        Ok(Some(analysis))
+    }
+
+    fn finish(mut self, everywhere: &Shapes) -> Inventory {
+        let here = shapes(self.inventory.launches.iter());
+        for function in &self.outline.functions {
+            if self.side(function) == Side::Kernel {
+                let name = &function.signature.name;
+                self.read(
+                    function,
+                    Side::Kernel,
+                    here.get(name).or(everywhere.get(name)).copied().unwrap_or_default(),
+                );
+            }
+        }
+        let mut inventory = self.inventory;
+        inventory.functions.sort_by_key(|function| function.position);
+        inventory.launches.sort_by_key(|launch| launch.position);
+        inventory.memory_operations.sort_by_key(|operation| operation.position);
+        inventory.synchronisations.sort_by_key(|point| point.position);
+        for function in &mut inventory.functions {
+            let callers = function.name.rsplit("::").next().and_then(|name| self.callers.get(name));
+            function.called_by = callers.into_iter().flatten().cloned().collect();
+        }
+        hazards::settle(self.file, &mut inventory.hazards);
+        inventory.summarise();
+        inventory
+    }
+
+    fn side(&self, function: &Function) -> Side {
+        let has = |keyword| {
+            function.signature.specifiers.iter().any(|word| self.symbols.spells(word, keyword))
+        };
+        match (has("__global__"), has("__device__"), has("__host__")) {
+            (true, ..) => Side::Kernel,
+            (_, true, true) => Side::Both,
+            (_, true, false) => Side::Device,
+            _ => Side::Host,
+        }
+    }
+
+    fn read(&mut self, function: &Function, side: Side, axes: [Option<i64>; 3]) {
+        let signature = &function.signature;
+        let name = [function.path(), vec![&signature.name]].concat().join("::");
+        let context = Context {
+            file: self.file,
+            outline: self.outline,
+            symbols: &self.symbols,
+            function,
+            name: &name,
+            side,
+        };
+        let body = self
+            .outline
+            .code
+            .get(function.body.clone())
+            .and_then(|body| Snippet::block(body, Some(function.body.start)));
+        let mut trace = walk(context, body.as_ref(), axes);
+        let accesses = trace.accesses().map(|(_, event, element, mode)| WarpAccess {
+            event,
+            element,
+            mode,
+            footprint: Footprint::of(&trace, event, element),
+        });
+        let accesses: Vec<WarpAccess> = accesses.collect();
+
+        let inventory = &mut self.inventory;
+        inventory.hazards.extend(hazards::find(context, body.as_ref(), &trace, &accesses));
+        let classed = accesses.iter().map(|access| facts::Access {
+            array: trace.regions[access.element.region].name.clone(),
+            position: access.event.position,
+            space: trace.regions[access.element.region].space,
+            mode: access.mode,
+            pattern: access.footprint.as_ref().map_or(Pattern::Unknown, Footprint::pattern),
+        });
+        let mut accesses: Vec<_> = classed.collect();
+        accesses.sort_by_key(|access| access.position);
+
+        inventory.summary.partly_parsed_functions += usize::from(trace.partial);
+        inventory.launches.append(&mut trace.launches);
+        inventory.memory_operations.append(&mut trace.memory_operations);
+        inventory.synchronisations.extend(trace.events.into_iter().filter_map(|event| {
+            match event.action {
+                Action::Wait { call, scope } => Some(Synchronisation {
+                    call,
+                    position: event.position,
+                    function: name.clone(),
+                    scope,
+                }),
+                _ => None,
+            }
+        }));
+        let calls: BTreeSet<String> = trace.calls.into_iter().collect();
+        for callee in &calls {
+            self.callers.entry(callee.clone()).or_default().insert(name.clone());
+        }
+        if side == Side::Host {
+            return;
+        }
+        inventory.functions.push(facts::Function {
+            name,
+            position: self.file.position(signature.at),
+            kernel: side == Side::Kernel,
+            return_type: signature.return_type.clone(),
+            template_parameters: signature
+                .template
+                .as_ref()
+                .map(|template| template.iter().map(|parameter| parameter.text.clone()).collect()),
+            parameters: signature.parameters.clone(),
+            inline: signature.is_inline(),
+            launch_bounds: trace.launch_bounds,
+            calls: calls.into_iter().collect(),
+            called_by: Vec::new(),
+            shared_arrays: trace.shared_arrays,
+            loops: trace.loops.len(),
+            branches: trace.branches,
+            accesses,
+            fully_parsed: !trace.partial,
+        });
+    }
+}

@@ -1,0 +1,16 @@
+mod files;
+mod hazards;
+mod inventory;
+mod place;
+mod robustness;
+
+use super::facts::Inventory;
+use super::{SourceFile, Sources};
+
+fn sources(files: &[(&str, &str)]) -> Sources {
+    files.iter().map(|(path, text)| Ok(SourceFile::new((*path).into(), text.as_bytes()))).collect()
+}
+
+fn inventory(text: &str) -> Inventory {
+    sources(&[("a.cu", text)]).analyse().remove(0).unwrap()
+}

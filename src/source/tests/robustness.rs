@@ -1,0 +1,85 @@
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::{inventory, sources};
+use crate::source::KernelName;
+use crate::source::tokens::{MAX_NESTING, tokenize};
+
+const SAMPLE: &str = "#define N \\\n 32\nnamespace n { struct S : B<1> { __device__ S() : a{1}, b(2) {} };
+template <class T, int M = 2> __global__ void __launch_bounds__(N) k(T* p, float* a, int n) {
+    __shared__ float s[N][N]; // é
+#if FAST
+    int t = threadIdx.x;
+#else
+    int t = threadIdx.x * 2;
+#endif
+    for (int d = N / 2; d > 0; d >>= 1) { if (t < d) s[threadIdx.x][0] += s[threadIdx.x + d][0]; else continue; __syncthreads(); }
+    EACH(i, n) { a[i] = n ? *(float*)&p[i] : sizeof(T); }
+} }
+void host() { float* d; cudaMalloc(&d, 4); dim3 b(N, 2); RUN([&] { n::k<int><<<1, b>>>(0, d, R\"(})\"); }); }
+";
+
+#[test]
+fn a_byte_order_mark_and_crlf_change_nothing() {
+    let (plain, windows) =
+        (inventory(SAMPLE), inventory(&format!("\u{feff}{}", SAMPLE.replace('\n', "\r\n"))));
+    let names: Vec<_> = plain.hazards.iter().map(|hazard| hazard.kind.name()).collect();
+    assert_eq!(names, ["bank-conflict", "divergent-barrier", "leaked-allocation"]);
+    assert_eq!(format!("{plain:?}"), format!("{windows:?}"));
+}
+
+#[test]
+fn nesting_past_the_limit_is_refused() {
+    for (open, close) in [("(", ")"), ("{", "}"), ("\n#if A\n", "\n#endif\n")] {
+        let nested = |depth| {
+            format!("__global__ void k() {{ {} 1 {}; }}", open.repeat(depth), close.repeat(depth))
+        };
+        assert_eq!(inventory(&nested(MAX_NESTING - 1)).summary.kernels, 1);
+        let refusal =
+            sources(&[("a.cu", &nested(MAX_NESTING + 1))]).analyse().remove(0).unwrap_err();
+        assert!(refusal.reason.contains("deeper than 256"), "{}", refusal.reason);
+    }
+}
+
+#[test]
+fn long_chains_are_passed_over_without_exhausting_the_stack() {
+    for link in ["n + ", "- ", "n ? 1 : ", "if (n) ; else ", "for (;;) ", "n = "] {
+        let found = inventory(&format!("__global__ void k(int n) {{ {} n; }}", link.repeat(3000)));
+        assert!(!found.functions[0].fully_parsed, "{link}");
+    }
+}
+
+#[test]
+fn definitions_that_explode_or_circle_stay_unknown() {
+    let doubling: String =
+        (0..60).map(|level| format!("#define M{level} (M{0} * M{0} + 1)\n", level + 1)).collect();
+    let found = inventory(&format!(
+        "{doubling}#define A (A + A)\nconst int b = c, c = b;\nvoid f() {{ k<<<M0, A, b>>>(); }}"
+    ));
+    let launch = &found.launches[0];
+    assert_eq!(
+        (launch.grid.value, launch.block.value, launch.dynamic_shared.as_ref().unwrap().value),
+        (None, None, None)
+    );
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 300, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn damaged_text_gives_positions_inside_it(edits in prop::collection::vec(any::<(prop::sample::Index, prop::sample::Index, bool)>(), 1..12)) {
+        let tokens: Vec<String> = tokenize(SAMPLE).map(|token| format!("{}\n", token.text)).collect();
+        let mut damaged = tokens.clone();
+        for (at, from, deletes) in edits {
+            damaged[at.index(tokens.len())] = if deletes { String::new() } else { from.get(&tokens).clone() };
+        }
+        let text = damaged.concat();
+        let sources = sources(&[("a.cu", &text)]);
+        let found = sources.analyse().remove(0).unwrap();
+        prop_assert!(found.hazards.iter().all(|hazard| hazard.position.line <= text.lines().count()));
+        let name = KernelName { qualified: "n::k".into(), template_arguments: vec!["int".into(), "2".into()], parameters: Some(vec!["int*".into(), "float*".into(), "int".into()]), file_hint: None };
+        if let Some(place) = sources.place(&[name])[0] {
+            prop_assert_eq!(text.lines().nth(place.position.line - 1), Some("k"));
+        }
+    }
+}

@@ -1,0 +1,254 @@
+//! Evaluates values for the single threads of a block.
+
+use std::collections::BTreeMap;
+
+use super::facts::Pattern;
+use super::trace::{Element, Event, Guard, Trace};
+use super::value::{Atom, AtomId, Op, Spread, Value};
+
+pub const WARP: i64 = 32;
+/// The most threads that any GPU allows in a block.
+pub const MAX_BLOCK_THREADS: i64 = 1024;
+/// How many warps are tried in search of one that takes part in an access.
+const WARPS_TRIED: i64 = 8;
+
+/// A block whose threads can be asked for a value.
+#[derive(Clone, Copy)]
+pub struct Block<'t> {
+    pub trace: &'t Trace,
+    pub shape: [i64; 3],
+    /// Set to picture one moment of the first block; otherwise only what follows from the thread index has a value.
+    pub moment: Option<Moment>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Moment {
+    /// One loop and its round. All others are in their first.
+    pub round: Option<(usize, i64)>,
+    /// What to take for arguments and hidden constants.
+    pub symbols: Option<i64>,
+}
+
+impl<'t> Block<'t> {
+    /// The block as launched, or failing that with the given shape.
+    pub fn new(trace: &'t Trace, assumed: [i64; 3]) -> Self {
+        Self {
+            trace,
+            shape: [0, 1, 2].map(|axis| trace.axes[axis].unwrap_or(assumed[axis])),
+            moment: Some(Moment::default()),
+        }
+    }
+
+    /// The block as launched, or failing that one of 256 threads whose rows are whole warps.
+    pub fn typical(trace: &'t Trace) -> Self {
+        Self::new(trace, if trace.uses_rows { [WARP, 8, 1] } else { [256, 1, 1] })
+    }
+
+    pub fn in_round(self, of_loop: usize, round: i64) -> Self {
+        let moment = Moment { round: Some((of_loop, round)), ..self.moment.unwrap_or_default() };
+        Self { moment: Some(moment), ..self }
+    }
+
+    pub fn size(&self) -> i64 {
+        self.shape.iter().product::<i64>().min(MAX_BLOCK_THREADS)
+    }
+
+    pub fn value(&self, value: &Value, thread: i64) -> Option<i64> {
+        value.terms().iter().try_fold(0i64, |sum, (atoms, factor)| {
+            let (known, rest) = self.product(atoms, *factor, thread)?;
+            sum.checked_add(known).filter(|_| rest.is_empty() || known == 0)
+        })
+    }
+
+    /// The product of the factors that have a value, and the others.
+    fn product(&self, atoms: &[AtomId], mut known: i64, thread: i64) -> Option<(i64, Vec<AtomId>)> {
+        let mut rest = Vec::new();
+        for &id in atoms {
+            match self.atom(self.trace.atoms.get(id), thread) {
+                Some(factor) => known = known.checked_mul(factor)?,
+                None => rest.push(id),
+            }
+        }
+        Some((known, rest))
+    }
+
+    fn atom(&self, atom: &Atom, thread: i64) -> Option<i64> {
+        match atom {
+            Atom::Thread(axis) => {
+                Some(thread / self.shape[..*axis].iter().product::<i64>() % self.shape[*axis])
+            }
+            Atom::BlockDim(axis) => self.moment.map(|_| self.shape[*axis]),
+            Atom::Block(_) => self.moment.map(|_| 0),
+            Atom::Runtime(_) | Atom::Hidden(_) => self.moment?.symbols,
+            Atom::Opaque(_) | Atom::Derived(..) => None,
+            Atom::Counter { of_loop, first, op, by } => {
+                let round = self
+                    .moment?
+                    .round
+                    .filter(|(id, _)| id == of_loop)
+                    .map_or(0, |(_, round)| round);
+                let first = self.value(first, thread)?;
+                if round == 0 {
+                    return Some(first);
+                }
+                let by = self.value(by, thread)?;
+                (0..round).try_fold(first, |value, _| op.fold(value, by))
+            }
+            Atom::Apply(op, left, right) => {
+                match (op, self.value(left, thread), self.value(right, thread)) {
+                    (_, Some(left), Some(right)) => op.fold(left, right),
+                    (Op::And, Some(0), _) | (Op::And, _, Some(0)) => Some(0),
+                    (Op::Or, Some(1), _) | (Op::Or, _, Some(1)) => Some(1),
+                    _ => None,
+                }
+            }
+            Atom::Select([condition, yes, no]) => {
+                self.value(if self.value(condition, thread)? != 0 { yes } else { no }, thread)
+            }
+        }
+    }
+
+    /// Whether a thread passes a guard, if that can be told.
+    pub fn passes(&self, guard: &Guard, thread: i64) -> Option<bool> {
+        let atoms = &self.trace.atoms;
+        // The first block stands for the others, so a test for a certain block says nothing.
+        let picks_blocks = atoms.spread(&guard.condition) == Spread::Uniform
+            && atoms.mentions(&guard.condition, &|atom| matches!(atom, Atom::Block(_)));
+        self.value(&guard.condition, thread).filter(|_| !picks_blocks).map(|truth| truth != 0)
+    }
+
+    /// Whether a thread may get past all the guards.
+    pub fn admits(&self, guards: &[&Guard], thread: i64) -> bool {
+        guards.iter().all(|guard| self.passes(guard, thread) != Some(false))
+    }
+
+    /// Whether the threads that [`Self::admits`] are those that run, but for the edge of the data.
+    pub fn settles(&self, guards: &[&Guard], thread: i64) -> bool {
+        guards
+            .iter()
+            .all(|guard| self.passes(guard, thread).is_some() || self.is_bound(&guard.condition))
+    }
+
+    /// Whether a condition holds for all threads or none, or is a check such as `i < n`.
+    fn is_bound(&self, condition: &Value) -> bool {
+        let atoms = &self.trace.atoms;
+        match (atoms.spread(condition), atoms.single(condition)) {
+            (Spread::Uniform, _) => true,
+            (_, Some(Atom::Apply(Op::And | Op::Or, left, right))) => {
+                self.is_bound(left) && self.is_bound(right)
+            }
+            (Spread::Varying, Some(Atom::Apply(Op::Less | Op::AtLeast, ..))) => {
+                !atoms.mentions(condition, &|atom| matches!(atom, Atom::Hidden(_)))
+            }
+            _ => false,
+        }
+    }
+
+    /// Each thread's value less the first one's, if these differences are constants.
+    fn relative(&self, value: &Value, threads: &[i64]) -> Option<Vec<i64>> {
+        let atoms = &self.trace.atoms;
+        let exact = Self { moment: None, ..*self };
+        // The value is a sum of symbolic factors, each times a number that depends on the thread.
+        let mut by_symbol: BTreeMap<Vec<AtomId>, Vec<i64>> = BTreeMap::new();
+        for (product, factor) in
+            value.terms().iter().filter(|(product, _)| !atoms.is_uniform(product))
+        {
+            for (lane, &thread) in threads.iter().enumerate() {
+                let (known, symbol) = exact.product(product, *factor, thread)?;
+                let sum =
+                    &mut by_symbol.entry(symbol).or_insert_with(|| vec![0; threads.len()])[lane];
+                *sum = sum.checked_add(known)?;
+            }
+        }
+        let numbers = by_symbol.remove(&Vec::new()).unwrap_or_else(|| vec![0; threads.len()]);
+        let cancels = |(symbol, factors): (&Vec<AtomId>, &Vec<i64>)| {
+            factors.iter().all(|factor| *factor == factors[0])
+                && (factors[0] == 0 || symbol.iter().all(|&id| self.is_shared_by(id, threads)))
+        };
+        let small = |offset: &i64| offset.unsigned_abs() < 1 << 40;
+        by_symbol.iter().all(cancels).then(|| {
+            numbers.iter().map(|number| number.checked_sub(numbers[0]).filter(small)).collect()
+        })?
+    }
+
+    fn is_shared_by(&self, id: AtomId, threads: &[i64]) -> bool {
+        let operands = self.trace.atoms.get(id).operands();
+        let same = |operand: &&Value| {
+            self.relative(operand, threads)
+                .is_some_and(|offsets| offsets.iter().all(|&offset| offset == 0))
+        };
+        self.trace.atoms.is_uniform(&[id]) || (!operands.is_empty() && operands.iter().all(same))
+    }
+
+    /// Whether a thread's subscripts lie inside the declared array. One that does not cannot be running.
+    pub fn in_bounds(&self, element: &Element, thread: i64) -> bool {
+        element.indices.iter().zip(&element.extents).all(|(index, extent)| {
+            let extent =
+                extent.as_ref().and_then(Value::constant).filter(|_| !self.trace.knows_shape());
+            extent
+                .zip(self.value(index, thread))
+                .is_none_or(|(extent, index)| (0..extent).contains(&index))
+        })
+    }
+}
+
+/// Where the threads of one warp access, relative to the first of them, in elements.
+pub struct Footprint {
+    /// The threads that differ only in `threadIdx.x`, with their lanes.
+    pub row: Vec<(i64, i64)>,
+    /// All threads of the warp, if rows are shorter than a warp and their distance is known; else the same as `row`.
+    pub warp: Vec<(i64, i64)>,
+    /// No condition that cannot be followed decides which threads take part.
+    pub certain: bool,
+}
+
+impl Footprint {
+    pub fn of(trace: &Trace, event: &Event, element: &Element) -> Option<Self> {
+        let block = Block::typical(trace);
+        let guards = trace.guards_from(event.guard)?;
+        let runs = |&thread: &i64| {
+            thread < block.size()
+                && block.admits(&guards, thread)
+                && block.in_bounds(element, thread)
+        };
+        let mut warps = (0..WARPS_TRIED)
+            .map(|warp| (warp * WARP..(warp + 1) * WARP).filter(runs).collect::<Vec<_>>());
+        let warp = warps.find(|threads| !threads.is_empty())?;
+        // In a block such as (1, 256), threads follow each other along y.
+        let width = if block.shape[0] < 4 { WARP } else { block.shape[0] };
+        let row: Vec<i64> =
+            warp.iter().copied().filter(|thread| thread / width == warp[0] / width).collect();
+        let offsets = |threads: &[i64]| {
+            let lanes = threads.iter().map(|thread| thread % WARP);
+            Some(lanes.zip(block.relative(&element.offset, threads)?).collect::<Vec<_>>())
+        };
+        let row = offsets(&row)?;
+        Some(Self {
+            warp: (row.len() < warp.len())
+                .then(|| offsets(&warp))
+                .flatten()
+                .unwrap_or_else(|| row.clone()),
+            row,
+            certain: warp.iter().all(|&thread| block.settles(&guards, thread)),
+        })
+    }
+
+    pub fn pattern(&self) -> Pattern {
+        let mut steps = self.row.windows(2).map(|pair| pair[1].1 - pair[0].1);
+        let stride = steps.next().unwrap_or(0);
+        if steps.all(|step| step == stride) {
+            return match stride {
+                0 => Pattern::Broadcast,
+                1 | -1 => Pattern::Coalesced,
+                stride => Pattern::Strided { stride },
+            };
+        }
+        let mut offsets: Vec<i64> = self.row.iter().map(|&(_, offset)| offset).collect();
+        offsets.sort_unstable();
+        if offsets.windows(2).all(|pair| pair[1] - pair[0] <= 1) {
+            Pattern::Coalesced
+        } else {
+            Pattern::Unknown
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! Pointers into shared and global memory, and accesses through them.
+
+use super::Walker;
+use super::expression::axis;
+use super::locals::Operand;
+use super::loops::variable_of;
+use crate::source::facts::{Mode, Space};
+use crate::source::syntax::Syntax;
+use crate::source::trace::{Action, Element, Region};
+use crate::source::value::{Atom, Op, Spread, Value};
+
+impl Walker<'_> {
+    /// The start of a new region.
+    pub(super) fn region(
+        &mut self,
+        name: &str,
+        space: Space,
+        bytes: Option<i64>,
+        extents: Vec<Option<Value>>,
+    ) -> Element {
+        self.trace.regions.push(Region { name: name.into(), space, lent: false });
+        Element {
+            region: self.trace.regions.len() - 1,
+            bytes,
+            extents,
+            indices: vec![0.into()],
+            offset: 0.into(),
+            member: None,
+            volatile: false,
+        }
+    }
+
+    /// Records an access, and returns the value read.
+    pub(super) fn access(&mut self, node: Syntax, element: Element, mode: Mode) -> Operand {
+        let loaded = self.trace.atoms.derived(vec![element.offset.clone()]);
+        self.record(node, Action::Access(element, mode));
+        Operand::Number(loaded)
+    }
+
+    /// Moves along the dimension that is being subscripted.
+    pub(super) fn advance(&mut self, mut element: Element, by: &Value) -> Element {
+        let atoms = &mut self.trace.atoms;
+        let mut distance = by.clone();
+        for extent in element.extents.iter().skip(element.indices.len()) {
+            let extent = extent.clone().unwrap_or_else(|| atoms.unknown());
+            distance = atoms.apply(Op::Mul, &distance, &extent);
+        }
+        element.offset = atoms.apply(Op::Add, &element.offset, &distance);
+        if let Some(index) = element.indices.last_mut() {
+            *index = atoms.apply(Op::Add, index, by);
+        }
+        element
+    }
+
+    fn dereference(&mut self, pointer: Operand, index: Value) -> Operand {
+        match pointer {
+            Operand::Pointer(element) => {
+                let mut element = self.advance(element, &index);
+                if element.indices.len() >= element.extents.len() {
+                    return Operand::Stored(element);
+                }
+                element.indices.push(0.into());
+                Operand::Pointer(element)
+            }
+            Operand::Number(address) => {
+                Operand::Number(self.trace.atoms.derived(vec![address, index]))
+            }
+            _ => Operand::Unknown,
+        }
+    }
+
+    pub(super) fn subscript(&mut self, node: Syntax) -> Operand {
+        let Some(base) = node.field("argument") else {
+            return Operand::Unknown;
+        };
+        let mut array = self.locate(base);
+        let index = match node.field("indices").map(Syntax::children).as_deref() {
+            Some(&[index]) => self.number(index),
+            _ => self.trace.atoms.unknown(),
+        };
+        if let Operand::Stored(mut element) = array {
+            if element.member.is_some() {
+                // An array inside a structure, whose layout is not known.
+                element.offset = self.trace.atoms.derived(vec![element.offset, index]);
+                element.indices = vec![element.offset.clone()];
+                return Operand::Stored(element);
+            }
+            array = self.access(base, element, Mode::Read);
+        }
+        self.dereference(array, index)
+    }
+
+    pub(super) fn indirection(&mut self, node: Syntax) -> Operand {
+        match node.addressed() {
+            Some(target) => self.address_of(target),
+            None => {
+                let pointer = self.evaluate_field(node, "argument");
+                self.dereference(pointer, 0.into())
+            }
+        }
+    }
+
+    pub(super) fn address_of(&mut self, target: Syntax) -> Operand {
+        match self.locate(target) {
+            Operand::Stored(element) if element.member.is_none() => {
+                Operand::Pointer(flattened(element))
+            }
+            _ => {
+                self.locals.escape(variable_of(target).unwrap_or_default());
+                Operand::Unknown
+            }
+        }
+    }
+
+    pub(super) fn member(&mut self, node: Syntax) -> Operand {
+        let (Some(base), member) = (node.field("argument"), node.field_text("field")) else {
+            return Operand::Unknown;
+        };
+        self.trace.uses_rows |= base.text() == "threadIdx"
+            && axis(member).is_some_and(|axis| axis > 0 && self.trace.axes[axis] != Some(1));
+        let owner = match node.field_text("operator") {
+            "." => self.locate(base),
+            _ => {
+                let pointer = self.evaluate(base);
+                self.dereference(pointer, 0.into())
+            }
+        };
+        match (owner, axis(member)) {
+            (Operand::Dim3(sizes), Some(axis)) => Operand::Number(sizes[axis].clone()),
+            (Operand::Stored(mut element), _) => {
+                element.member = Some(format!("{}.{member}", element.member.unwrap_or_default()));
+                Operand::Stored(element)
+            }
+            (Operand::Number(owner), _) => match self.trace.atoms.single(&owner) {
+                Some(Atom::Runtime(name)) => self.symbol(Atom::Runtime(format!("{name}.{member}"))),
+                _ => Operand::Number(self.trace.atoms.derived(vec![owner])),
+            },
+            _ => Operand::Unknown,
+        }
+    }
+
+    /// The same address, seen as a pointer to elements of another size.
+    pub(super) fn reinterpret(&mut self, element: Element, bytes: Option<i64>) -> Element {
+        let atoms = &mut self.trace.atoms;
+        let uniform = element.offset.filter(|product| atoms.is_uniform(product));
+        let varying = element.offset.filter(|product| !atoms.is_uniform(product));
+        let mut rescale = |part: &Value, spread| {
+            let exact = element
+                .bytes
+                .zip(bytes)
+                .and_then(|(old, new)| Value::default().plus(old, part)?.divided(new));
+            exact
+                .or(part.constant().filter(|&zero| zero == 0).map(Value::from))
+                .unwrap_or_else(|| atoms.opaque(spread))
+        };
+        let (uniform, varying) =
+            (rescale(&uniform, Spread::Uniform), rescale(&varying, Spread::Unknown));
+        flattened(Element { offset: atoms.apply(Op::Add, &uniform, &varying), bytes, ..element })
+    }
+}
+
+/// A plain pointer to the element.
+fn flattened(element: Element) -> Element {
+    Element { extents: vec![None], indices: vec![element.offset.clone()], ..element }
+}
