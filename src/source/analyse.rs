@@ -1,6 +1,6 @@
 //! Builds the inventory of each file.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use rayon::prelude::*;
 
@@ -15,6 +15,10 @@ use super::threads::{Footprint, MAX_BLOCK_THREADS};
 use super::trace::Action;
 use super::walk::{Context, Side, walk};
 
+/// Calls are matched by name, which says little once this many functions of a file share it.
+const MAX_OVERLOADS: usize = 16;
+/// Every fact repeats its function's name, so a longer one is cut short.
+const LONGEST_NAME: usize = 512;
 /// Host code without one of these holds nothing of interest, and is not parsed.
 const HOST_MARKS: &[&str] = &[
     "<<<",
@@ -48,9 +52,8 @@ impl Sources {
         // Launches come first, since a kernel is judged at the block size they give it.
         let mut analyses: Vec<_> =
             self.files.par_iter().map(|file| Analysis::start(file, &headers)).collect();
-        let everywhere = shapes(
-            analyses.iter().flatten().flatten().flat_map(|analysis| &analysis.inventory.launches),
-        );
+        let everywhere =
+            shapes(analyses.iter().flatten().flatten().flat_map(Analysis::launches_of_other_files));
         let finish = |analysis: Option<Analysis>| {
             analysis.map(|analysis| analysis.finish(&everywhere)).unwrap_or_default()
         };
@@ -60,7 +63,7 @@ impl Sources {
 
 fn shapes<'a>(launches: impl Iterator<Item = &'a Launch>) -> Shapes {
     let mut shapes = Shapes::new();
-    for launch in launches {
+    for launch in launches.filter(|launch| !launch.indirect) {
         let mut sizes = launch.block_axes.iter().flatten();
         let threads = sizes.try_fold(1i64, |threads, &size| {
             threads.checked_mul(size).filter(|threads| (1..=MAX_BLOCK_THREADS).contains(threads))
@@ -103,6 +106,16 @@ impl<'a> Analysis<'a> {
         Ok(Some(analysis))
     }
 
+    fn launches_of_other_files(&self) -> impl Iterator<Item = &Launch> {
+        let kernels =
+            self.outline.functions.iter().filter(|function| self.side(function) == Side::Kernel);
+        let own: HashSet<&str> = kernels.map(|kernel| kernel.signature.name.as_str()).collect();
+        self.inventory
+            .launches
+            .iter()
+            .filter(move |launch| !own.contains(launch.kernel_identifier()))
+    }
+
     fn finish(mut self, everywhere: &Shapes) -> Inventory {
         let here = shapes(self.inventory.launches.iter());
         for function in &self.outline.functions {
@@ -120,9 +133,18 @@ impl<'a> Analysis<'a> {
         inventory.launches.sort_by_key(|launch| launch.position);
         inventory.memory_operations.sort_by_key(|operation| operation.position);
         inventory.synchronisations.sort_by_key(|point| point.position);
+        let identifier = |function: &facts::Function| {
+            function.name.rsplit("::").next().unwrap_or_default().to_owned()
+        };
+        let mut overloads: HashMap<String, usize> = HashMap::new();
+        for function in &inventory.functions {
+            *overloads.entry(identifier(function)).or_default() += 1;
+        }
         for function in &mut inventory.functions {
-            let callers = function.name.rsplit("::").next().and_then(|name| self.callers.get(name));
-            function.called_by = callers.into_iter().flatten().cloned().collect();
+            let name = identifier(function);
+            let callers = self.callers.get(&name).into_iter().flatten();
+            function.called_by =
+                (overloads[&name] <= MAX_OVERLOADS).then(|| callers.cloned().collect());
         }
         hazards::settle(self.file, &mut inventory.hazards);
         inventory.summarise();
@@ -143,7 +165,9 @@ impl<'a> Analysis<'a> {
 
     fn read(&mut self, function: &Function, side: Side, axes: [Option<i64>; 3]) {
         let signature = &function.signature;
-        let name = [function.path(), vec![&signature.name]].concat().join("::");
+        let mut name = [function.path(), vec![&signature.name]].concat().join("::");
+        name.truncate(name.floor_char_boundary(LONGEST_NAME));
+        name.shrink_to_fit();
         let context = Context {
             file: self.file,
             outline: self.outline,
@@ -212,7 +236,7 @@ impl<'a> Analysis<'a> {
             inline: signature.is_inline(),
             launch_bounds: trace.launch_bounds,
             calls: calls.into_iter().collect(),
-            called_by: Vec::new(),
+            called_by: None,
             shared_arrays: trace.shared_arrays,
             loops: trace.loops.len(),
             branches: trace.branches,

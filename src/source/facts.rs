@@ -31,8 +31,8 @@ pub struct Function {
     pub inline: bool,
     pub launch_bounds: Option<LaunchBounds>,
     pub calls: Vec<String>,
-    /// The functions of this file that call or launch it.
-    pub called_by: Vec<String>,
+    /// The functions of this file that call or launch one of its name.
+    pub called_by: Option<Vec<String>>,
     pub shared_arrays: Vec<SharedArray>,
     pub loops: usize,
     pub branches: usize,
@@ -124,6 +124,9 @@ pub struct Launch {
     /// The block's size along each axis, for when only some of them fold.
     #[serde(skip)]
     pub block_axes: [Option<i64>; 3],
+    /// The name is that of a variable, not of a kernel.
+    #[serde(skip)]
+    pub indirect: bool,
     /// The conditions it is made under, as written; `None` if it is never reached.
     #[serde(skip)]
     pub conditions: Option<Vec<String>>,

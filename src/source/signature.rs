@@ -160,7 +160,9 @@ fn find_name(head: &[Token], top: &[usize]) -> Option<(usize, usize)> {
         let open = index + 1 + usize::from(word(index + 1) == "<");
         match word(index) {
             "operator" => {
-                return (index + 2..top.len()).find(|&at| word(at) == "(").map(|open| (index, open));
+                return (index + 2..top.len())
+                    .find(|&at| word(at) == "(")
+                    .map(|open| (index, open));
             }
             "=" => return None,
             ":" | "->" if found.is_some() => break,

@@ -121,8 +121,12 @@ impl<'a> Syntax<'a> {
             .collect()
     }
 
+    pub fn child(self, index: u32) -> Option<Self> {
+        self.node.named_child(index).map(|node| self.with(node))
+    }
+
     pub fn first(self) -> Option<Self> {
-        self.node.named_child(0).map(|node| self.with(node))
+        self.child(0)
     }
 
     pub fn children(self) -> Vec<Self> {

@@ -10,7 +10,8 @@ use crate::source::syntax::{Snippet, Syntax};
 use crate::source::trace::Trace;
 use crate::source::walk::Context;
 
-const ALLOCATORS: &[&str] = &["cudaMalloc", "cudaMallocManaged", "cudaMallocAsync"];
+const ALLOCATORS: &[&str] =
+    &["cudaMalloc", "cudaMallocManaged", "cudaMallocAsync", "cudaMallocPitch"];
 /// Calls that use memory without keeping the pointer.
 const BORROWERS: &[&str] = &[
     "cudaMemcpy",

@@ -1,6 +1,6 @@
 //! Each hazard stands beside its correct twin.
 
-use super::inventory;
+use super::{inventory, sources};
 use crate::source::hazards::{HazardKind, Padding};
 
 fn kernel(body: &str, block: &str) -> String {
@@ -295,4 +295,17 @@ fn a_comment_allows_its_own_line_or_the_next() {
         ("x = s[2 * t]; puts(\"// cudagate: allow(bank-conflict)\");", "puts(\"x = s[2 * t];\");"),
     ];
     check("bank-conflict", "any", &pairs);
+}
+
+#[test]
+fn a_launch_in_another_file_gives_the_block_size_unless_it_has_its_own_kernel() {
+    let count = |launcher| {
+        let kernel = "__global__ void k() { if (threadIdx.x < 64) __syncthreads(); }";
+        let found = sources(&[("a.cu", kernel), ("b.cu", launcher)]).analyse().remove(0);
+        found.unwrap().hazards.len()
+    };
+    assert_eq!(count("void f() { k<<<1, 64>>>(); }"), 0);
+    assert_eq!(count("void f() { k<<<1, 64>>>(); k<<<1, 128>>>(); }"), 1);
+    assert_eq!(count("void f(Kernel k) { k<<<1, 64>>>(); }"), 1);
+    assert_eq!(count("static __global__ void k() {} void f() { k<<<1, 64>>>(); }"), 1);
 }

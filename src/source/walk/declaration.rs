@@ -11,6 +11,7 @@ use crate::source::value::{Atom, Value};
 
 /// How many aliases are followed to reach a type.
 const MAX_ALIASES: usize = 8;
+const MAX_QUALIFIERS: usize = 8;
 
 /// One declared name, with what surrounds it.
 #[derive(Default)]
@@ -63,7 +64,9 @@ pub(super) fn group_scope(name: &str) -> Option<SyncScope> {
 }
 
 fn has_qualifier(declaration: Syntax, word: &str) -> bool {
-    declaration.children().iter().any(|part| part.text() == word)
+    // Qualifiers come before the declarators, of which there may be very many.
+    let parts = (0..).map_while(|index| declaration.child(index));
+    parts.take(MAX_QUALIFIERS).any(|part| part.text() == word)
 }
 
 impl Walker<'_> {
