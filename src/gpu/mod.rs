@@ -1,0 +1,23 @@
+//! Architectures, devices, drivers and occupancy. Each table stands once, in this module.
+
+mod arch;
+#[cfg(feature = "cli")]
+pub(crate) mod arch_list;
+#[cfg(feature = "cli")]
+pub(crate) mod device;
+#[cfg(feature = "cli")]
+pub(crate) mod driver;
+#[cfg(feature = "cli")]
+pub(crate) mod load;
+#[cfg(feature = "cli")]
+pub(crate) mod occupancy;
+#[cfg(feature = "cli")]
+pub(crate) mod table;
+#[cfg(feature = "cli")]
+mod target;
+mod version;
+
+pub use arch::{Arch, Suffix};
+#[cfg(feature = "cli")]
+pub(crate) use target::Target;
+pub use version::Version;

@@ -1,0 +1,45 @@
+use std::fmt;
+
+use super::Arch;
+
+/// What an image was compiled to, in one of the two forms that a driver can load.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Target {
+    Cubin(Arch),
+    Ptx(Arch),
+}
+
+impl Target {
+    pub fn arch(self) -> Arch {
+        match self {
+            Self::Cubin(arch) | Self::Ptx(arch) => arch,
+        }
+    }
+
+    pub fn is_ptx(self) -> bool {
+        matches!(self, Self::Ptx(_))
+    }
+
+    /// Whether this is PTX that GPUs not yet released can compile.
+    pub fn is_portable_ptx(self) -> bool {
+        self.is_ptx() && self.arch().suffix.is_none()
+    }
+
+    /// Reads what `Display` writes.
+    pub fn parse(text: &str) -> Option<Self> {
+        match text.split_once('_')? {
+            ("sm", arch) => Arch::parse(arch).map(Self::Cubin),
+            ("compute", arch) => Arch::parse(arch).map(Self::Ptx),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Cubin(arch) => write!(f, "sm_{arch}"),
+            Self::Ptx(arch) => write!(f, "compute_{arch}"),
+        }
+    }
+}

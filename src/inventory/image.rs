@@ -1,0 +1,157 @@
+use super::Function;
+use crate::gpu::{Arch, Version};
+
+/// One entry of a module: its code for one architecture.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Image {
+    /// The form of the code.
+    pub kind: ImageKind,
+    /// The kind as a fatbin entry's header numbers it.
+    pub raw_kind: Option<u16>,
+    /// What it was compiled for.
+    pub arch: Option<Arch>,
+    /// PTX's ISA version, or another kind's format version.
+    pub version: Option<Version>,
+    /// Whether it was built with `-G`.
+    pub debug: bool,
+    /// The system that the host code was built for.
+    pub host_system: Option<HostSystem>,
+    /// How the payload is stored.
+    pub compression: Compression,
+    /// Whether `-concat` compressed it together with others.
+    pub concatenated: bool,
+    /// Its size in the file; in a `-concat` group, its share.
+    pub stored_bytes: u64,
+    /// Its size once decompressed.
+    pub expanded_bytes: u64,
+    /// The source path, which nvcc records under `-lineinfo` and `-G`.
+    pub identifier: Option<String>,
+    /// The CUDA release that built a cubin.
+    pub toolkit: Option<Version>,
+    /// Whether a cubin is input to the device linker.
+    pub relocatable: bool,
+    /// `None` if the payload was not read, could not be read, or is neither a cubin nor PTX.
+    pub functions: Option<Vec<Function>>,
+    /// Why the payload could not be read.
+    pub error: Option<String>,
+}
+
+/// The form of an image's code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ImageKind {
+    /// Machine code.
+    Cubin,
+    /// Text that the driver compiles.
+    Ptx,
+    /// Input to link-time optimisation.
+    LtoIr,
+    /// PTX kept by `-dlink --relocatable-ptx`.
+    RelocatablePtx,
+    /// CUDA Tile IR.
+    TileIr,
+    /// A container in the format that preceded today's fatbin.
+    OldFatbin,
+    /// A clang offload image that is not a cubin, PTX or a fatbin.
+    Offload,
+    /// An entry of a kind that this version does not know; see `raw_kind`.
+    Unknown,
+}
+
+/// How an image's payload is stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Compression {
+    /// As it is.
+    None,
+    /// One LZ4 block.
+    Lz4,
+    /// One zstd frame.
+    Zstd,
+    /// In a way that this version cannot undo.
+    Unknown,
+}
+
+/// The system that an image's host code was built for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum HostSystem {
+    /// Linux.
+    Linux,
+    /// Windows.
+    Windows,
+}
+
+impl Image {
+    /// An image of which only the kind and size are known so far.
+    pub(crate) fn new(kind: ImageKind, bytes: u64) -> Self {
+        Self {
+            kind,
+            raw_kind: None,
+            arch: None,
+            version: None,
+            debug: false,
+            host_system: None,
+            compression: Compression::None,
+            concatenated: false,
+            stored_bytes: bytes,
+            expanded_bytes: bytes,
+            identifier: None,
+            toolkit: None,
+            relocatable: false,
+            functions: None,
+            error: None,
+        }
+    }
+
+    /// The architecture as nvcc's `code=` names it: `sm_90a`, `compute_90`, `lto_90`.
+    pub(crate) fn label(&self) -> Option<String> {
+        let prefix = match self.kind {
+            ImageKind::Ptx | ImageKind::RelocatablePtx => "compute",
+            ImageKind::LtoIr => "lto",
+            _ => "sm",
+        };
+        self.arch.map(|arch| format!("{prefix}_{arch}"))
+    }
+}
+
+#[cfg(feature = "cli")]
+mod judged {
+    use super::{Compression, Function, Image, ImageKind};
+    use crate::gpu::Target;
+    use crate::gpu::driver::Need;
+
+    impl Image {
+        /// `None` for the kinds that no driver loads.
+        pub(crate) fn target(&self) -> Option<Target> {
+            match self.kind {
+                ImageKind::Cubin => self.arch.map(Target::Cubin),
+                ImageKind::Ptx => self.arch.map(Target::Ptx),
+                _ => None,
+            }
+        }
+
+        /// Whether this is a cubin or PTX whose payload nobody has tried to read.
+        pub(crate) fn is_unread(&self) -> bool {
+            self.target().is_some() && self.functions.is_none() && self.error.is_none()
+        }
+
+        /// The kernels that rules judge.
+        pub(crate) fn kernels(&self) -> impl Iterator<Item = &Function> {
+            let functions = self.functions.iter().flatten();
+            functions.filter(|function| function.kernel && !function.name.is_cub_placeholder())
+        }
+
+        /// The feature of this image that asks for the newest driver.
+        pub(crate) fn need(&self) -> Option<Need> {
+            let code = match self.kind {
+                ImageKind::Ptx => self.version.map(Need::Ptx),
+                _ => self.toolkit.map(Need::Toolkit),
+            };
+            let zstd = (self.compression == Compression::Zstd).then_some(Need::Zstd);
+            let concat = self.concatenated.then_some(Need::Concat);
+            Need::strictest([code, zstd, concat].into_iter().flatten())
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Demangling, and a kernel's identity across builds.
+
+mod demangle;
+#[cfg(feature = "cli")]
+mod identity;
+mod interner;
+#[cfg(feature = "cli")]
+pub(crate) mod readable;
+
+use std::cmp::Ordering;
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::sync::{Arc, OnceLock};
+
+#[cfg(feature = "cli")]
+pub(crate) use demangle::{MAX_DEMANGLED_BYTES, MAX_DEPTH};
+#[cfg(feature = "cli")]
+pub(crate) use identity::Identity;
+pub(crate) use interner::Interner;
+
+/// The longest real name seen is 2,489 bytes.
+pub(crate) const MAX_NAME_BYTES: usize = 64 * 1024;
+
+/// A function's symbol. Cheap to clone; demangled at most once, when first asked.
+#[derive(Clone)]
+pub struct Name(Arc<Symbol>);
+
+struct Symbol {
+    mangled: Box<str>,
+    hash: u64,
+    demangled: OnceLock<Result<Box<str>, demangle::Failure>>,
+    #[cfg(feature = "cli")]
+    template: OnceLock<Box<str>>,
+    #[cfg(feature = "cli")]
+    identity: OnceLock<Identity>,
+}
+
+impl Name {
+    /// The symbol as it stands in the image.
+    pub fn mangled(&self) -> &str {
+        &self.0.mangled
+    }
+
+    /// The C++ name with its template arguments and parameters, without a return type.
+    /// A symbol that does not demangle is given as it is.
+    pub fn demangled(&self) -> &str {
+        let symbol = demangle::undecorated(self.mangled());
+        self.0.demangled.get_or_init(|| demangle::demangle(symbol)).as_deref().unwrap_or(symbol)
+    }
+}
+
+#[cfg(feature = "cli")]
+impl Name {
+    /// Whether demangling was tried and stopped at one of its limits.
+    pub(crate) fn exceeded_demangling_limit(&self) -> bool {
+        matches!(self.0.demangled.get(), Some(Err(demangle::Failure::Limit)))
+    }
+
+    /// The qualified name without arguments, anonymous namespaces or library versions.
+    pub(crate) fn template(&self) -> &str {
+        self.0.template.get_or_init(|| identity::template(self).into())
+    }
+
+    pub(crate) fn identity(&self) -> Identity {
+        *self.0.identity.get_or_init(|| self.digest())
+    }
+
+    /// The last part of the qualified name.
+    pub(crate) fn identifier(&self) -> &str {
+        self.template().rsplit("::").next().unwrap_or_default()
+    }
+
+    /// CUB puts this kernel, which does nothing, in every file that includes it.
+    pub(crate) fn is_cub_placeholder(&self) -> bool {
+        let template = self.template();
+        template.ends_with("::EmptyKernel") && template.split("::").any(|part| part == "cub")
+    }
+}
+
+impl PartialEq for Name {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0) || self.mangled() == other.mangled()
+    }
+}
+
+impl Eq for Name {}
+
+impl Ord for Name {
+    fn cmp(&self, other: &Self) -> Ordering {
+        if Arc::ptr_eq(&self.0, &other.0) {
+            return Ordering::Equal;
+        }
+        self.mangled().cmp(other.mangled())
+    }
+}
+
+impl PartialOrd for Name {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Hash for Name {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(self.0.hash);
+    }
+}
+
+impl fmt::Debug for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.mangled().fmt(f)
+    }
+}

@@ -1,0 +1,134 @@
+//! Cubins: ELF files whose sections and symbols give each function's resources.
+
+mod build;
+mod info;
+mod lines;
+mod sections;
+
+use std::collections::HashMap;
+use std::io;
+
+use object::LittleEndian as Le;
+use object::read::elf::{SectionHeader, Sym};
+use object::{SymbolIndex, elf};
+
+pub(super) use build::{arch_in_header, is_cubin};
+use info::{Attributes, Measured};
+use sections::{Sections, Text};
+
+use super::bytes::{invalid, saturate};
+use super::decode::Contents;
+use crate::gpu::Version;
+use crate::inventory::Function;
+use crate::names::Interner;
+
+const KERNEL_FLAG: u8 = 0x10;
+
+/// What a final cubin from sm_90 adds to any non-zero shared size.
+const RESERVED_SHARED_BYTES: u32 = 1024;
+
+/// The first toolkit known to list spill instructions.
+const SPILLS_LISTED_SINCE: Version = Version::new(12, 9);
+
+pub(super) fn read(data: &[u8], names: &Interner) -> io::Result<Contents> {
+    let header_arch =
+        arch_in_header(data).ok_or_else(|| invalid("it is not a cubin of a known ABI"))?;
+    let mut sections = Sections::read(data)?;
+    let (arch, toolkit) = build::arch_and_toolkit(data, header_arch, &sections);
+    let mut contents = Contents {
+        arch,
+        isa: None,
+        toolkit,
+        debug: sections.module.debug_info,
+        relocatable: sections.relocatable,
+        functions: Vec::with_capacity(sections.texts.len()),
+        used_bytes: sections.used_bytes,
+    };
+    let symbols = sections.symbols;
+    let measured = info::by_symbol(sections.module.info, symbols.len())?;
+    let mut lines = lines::by_section(&sections);
+    // For each text section, whether it has a function, and whether that is a kernel.
+    let mut defined: HashMap<usize, bool> = HashMap::with_capacity(sections.texts.len());
+
+    for (SymbolIndex(index), symbol) in symbols.enumerate() {
+        let section = symbols.symbol_section(Le, symbol, SymbolIndex(index)).map_err(invalid)?;
+        let Some(object::SectionIndex(section)) = section else { continue };
+        if section >= sections.count {
+            return Err(invalid("a symbol refers to a section that is missing"));
+        }
+        if symbol.st_type() != elf::STT_FUNC {
+            continue;
+        }
+        let name = sections.symbol_name(symbol.st_name(Le))?;
+        let kernel = symbol.st_other().0 & KERNEL_FLAG != 0;
+        // `$kernel$callee` lies inside its kernel's code, and counts in that kernel's figures.
+        if name.starts_with(b"$") && !kernel {
+            continue;
+        }
+        let Some(text) = sections.texts.get(&section) else {
+            return Err(invalid("a function lies outside the code sections"));
+        };
+        if defined.insert(section, kernel).is_some_and(|earlier| earlier || kernel) {
+            return Err(invalid("a kernel shares its code section with another function"));
+        }
+        let mut function = Function::new(names.intern(name), kernel);
+        function.source = lines.remove(&section);
+        measure(&mut function, text, &measured[index], &contents)?;
+        contents.functions.push(function);
+    }
+    // Code or parameters without a symbol mean that a damaged table lost a kernel.
+    for (section, text) in &sections.texts {
+        if text.constant_bytes.is_some() && defined.get(section) != Some(&true) {
+            return Err(invalid("a kernel's sections have no kernel symbol"));
+        }
+    }
+    Ok(contents)
+}
+
+fn measure(
+    function: &mut Function,
+    text: &Text,
+    measured: &Measured,
+    image: &Contents,
+) -> io::Result<()> {
+    let code_bytes = saturate(text.header.sh_size(Le));
+    function.code_bytes = Some(code_bytes);
+    function.instructions = Some(instruction_estimate(code_bytes, image.arch.number));
+    // `sh_info` is 0 from sm_90 and stale after a device link, but some libraries have nothing else.
+    let in_section = Some(text.header.sh_info(Le) >> 24).filter(|&registers| registers > 0);
+    function.registers = measured.registers.or(in_section);
+
+    let stack = if function.kernel { measured.stack } else { measured.stack.or(measured.frame) };
+    function.local_unbounded = stack == Some(u32::MAX);
+    let bounded = stack.filter(|_| !function.local_unbounded);
+    function.local_bytes = bounded.map(|stack| stack.saturating_add(text.local_bytes));
+
+    let has_reserve = image.arch.number >= 90 && !image.relocatable;
+    if has_reserve && text.shared_bytes >= RESERVED_SHARED_BYTES {
+        function.shared_reserved_bytes = RESERVED_SHARED_BYTES;
+    }
+    function.shared_bytes = Some(text.shared_bytes - function.shared_reserved_bytes);
+    function.constant_bytes = text.constant_bytes;
+    if !function.kernel {
+        return Ok(());
+    }
+
+    let attributes = Attributes::read(text.info)?;
+    function.parameter_bytes = Some(attributes.parameter_bytes);
+    function.max_threads = attributes.max_threads;
+    function.required_threads = attributes.required_threads;
+    function.barriers = attributes.barriers;
+    let lists_spills = image.toolkit.is_some_and(|toolkit| toolkit >= SPILLS_LISTED_SINCE);
+    let is_known = lists_spills || attributes.spills > 0 || function.local_bytes == Some(0);
+    function.spill_instructions = is_known.then_some(attributes.spills);
+    Ok(())
+}
+
+/// Before Volta, instructions are 8 bytes, with a scheduling word for every 3 (7 on Kepler).
+fn instruction_estimate(code_bytes: u32, sm: u32) -> u32 {
+    match sm {
+        70.. => code_bytes / 16,
+        50.. => code_bytes / 32 * 3,
+        _ => code_bytes / 64 * 7,
+    }
+}

@@ -1,0 +1,71 @@
+//! Completes an image from its payload, and holds the payload against the entry header.
+
+use std::io;
+
+use super::bytes::{Bytes, invalid};
+use super::{cubin, fatbin, ptx};
+use crate::gpu::{Arch, Version};
+use crate::inventory::{Function, Image, ImageKind};
+use crate::names::Interner;
+
+/// What a cubin or PTX payload says of itself.
+pub(super) struct Contents {
+    pub arch: Arch,
+    pub isa: Option<Version>,
+    pub toolkit: Option<Version>,
+    pub debug: bool,
+    pub relocatable: bool,
+    pub functions: Vec<Function>,
+    /// Where the content ends and padding starts.
+    pub used_bytes: usize,
+}
+
+/// `None` for the kinds that hold nothing we can read.
+pub(super) fn contents(
+    image: &Image,
+    payload: &[u8],
+    names: &Interner,
+) -> io::Result<Option<Contents>> {
+    let contents = match image.kind {
+        ImageKind::Cubin => cubin::read(payload, names)?,
+        ImageKind::Ptx => ptx::read(payload, names)?,
+        ImageKind::Unknown => return Ok(None),
+        _ if cubin::is_cubin(payload) => {
+            return Err(invalid("it holds a cubin, but its header gives another kind"));
+        }
+        _ => return Ok(None),
+    };
+    if image.arch.is_some() && !agrees(image, contents.arch) {
+        return Err(invalid(format!("it holds code for sm_{}", contents.arch)));
+    }
+    fatbin::check_padding(Bytes::Memory(payload), contents.used_bytes as u64)?;
+    Ok(Some(contents))
+}
+
+/// Whether the first bytes of a payload bear out its header.
+pub(super) fn is_confirmed_by(image: &Image, head: &[u8]) -> bool {
+    let arch = match image.kind {
+        ImageKind::Cubin => cubin::arch_in_header(head),
+        ImageKind::Ptx => ptx::arch_in_header(head),
+        _ => None,
+    };
+    arch.is_some_and(|arch| agrees(image, arch))
+}
+
+/// A cubin does not reliably record its suffix, so there the entry header decides.
+fn agrees(image: &Image, found: Arch) -> bool {
+    image.arch.is_some_and(|declared| {
+        declared == found || image.kind == ImageKind::Cubin && declared.number == found.number
+    })
+}
+
+impl Contents {
+    pub fn complete(self, image: &mut Image) {
+        image.arch = image.arch.or(Some(self.arch));
+        image.version = self.isa.or(image.version);
+        image.toolkit = self.toolkit;
+        image.debug |= self.debug;
+        image.relocatable = self.relocatable;
+        image.functions = Some(self.functions);
+    }
+}

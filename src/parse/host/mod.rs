@@ -1,0 +1,109 @@
+//! Host binaries: which of their bytes are device code, and their other signs of CUDA use.
+
+mod elf;
+pub(super) mod signs;
+mod windows;
+
+use std::io;
+use std::ops::Range;
+
+use object::{FileKind, ReadCache};
+
+use super::bytes::{Bytes, invalid};
+use super::format::Format;
+use super::layout::Layout;
+use super::{fatbin, offload, scan};
+use crate::inventory::{Host, Role, Section};
+
+#[derive(Clone, Copy)]
+enum Content {
+    Fatbins(Role),
+    OffloadRecords,
+    OffloadBundle,
+    /// Pointers to the containers, which we find without them.
+    Wrappers,
+}
+
+fn content_of(section: &[u8]) -> Option<Content> {
+    Some(match section {
+        b".nv_fatbin" | b".nv_fatb" => Content::Fatbins(Role::Linked),
+        b"__nv_relfatbin" | b"__nv_rel" => Content::Fatbins(Role::Prelink),
+        b".nvFatBinSegment" | b".nvFatBi" => Content::Wrappers,
+        b".llvm.offloading" => Content::OffloadRecords,
+        _ if section.starts_with(offload::BUNDLE.as_bytes()) && offload::is_for_nvidia(section) => {
+            Content::OffloadBundle
+        }
+        _ => return None,
+    })
+}
+
+impl Host {
+    fn note_section(&mut self, name: &[u8], offset: Option<u64>, bytes: u64) {
+        if content_of(name).is_some() {
+            self.sections.push(Section {
+                name: String::from_utf8_lossy(name).into(),
+                offset,
+                bytes,
+            });
+        }
+    }
+}
+
+pub(super) fn read(bytes: Bytes, format: Format, layout: &mut Layout) -> io::Result<()> {
+    let cache = ReadCache::new(bytes.cursor());
+    let kind = FileKind::parse(&cache);
+    let host = match kind {
+        Ok(FileKind::Elf32) => elf::read::<object::elf::FileHeader32<_>>(&cache),
+        Ok(FileKind::Elf64) => elf::read::<object::elf::FileHeader64<_>>(&cache),
+        Ok(kind) => windows::read(&cache, kind),
+        Err(error) => Err(invalid(error)),
+    };
+    drop(cache);
+    let host = match host {
+        Ok(host) => host,
+        Err(error) => {
+            let scanned = scan::read(bytes, &[], layout);
+            let is_pe = matches!(kind, Ok(FileKind::Pe32 | FileKind::Pe64));
+            let holds_code = scanned.is_err() || !layout.inventory.modules.is_empty();
+            if format == Format::Elf || is_pe || holds_code {
+                return Err(invalid(format!("the host binary is truncated or damaged: {error}")));
+            }
+            return Ok(());
+        }
+    };
+    let sections = device_sections(&host, bytes);
+    layout.inventory.host = Some(host);
+    let sections = sections?;
+    for (range, content) in sections.iter().cloned() {
+        let result = match content {
+            Content::Fatbins(role) => fatbin::read_section(bytes, range, role, layout),
+            Content::OffloadRecords => offload::read_section(bytes, range, layout),
+            Content::OffloadBundle => {
+                offload::push_unknown(range, layout);
+                Ok(())
+            }
+            Content::Wrappers => Ok(()),
+        };
+        layout.note(result);
+    }
+    let taken: Vec<_> = sections.into_iter().map(|(range, _)| range).collect();
+    scan::read(bytes, &taken, layout)
+}
+
+/// In file order, and checked not to overlap, so that no byte is read twice.
+fn device_sections(host: &Host, bytes: Bytes) -> io::Result<Vec<(Range<u64>, Content)>> {
+    let mut sections = Vec::new();
+    for section in host.sections.iter().filter(|section| section.bytes > 0) {
+        if let (Some(offset), Some(content)) = (section.offset, content_of(section.name.as_bytes()))
+        {
+            let cut_short = |_| invalid(format!("the file ends inside section {}", section.name));
+            bytes.window(offset, section.bytes).map_err(cut_short)?;
+            sections.push((offset..offset + section.bytes, content));
+        }
+    }
+    sections.sort_by_key(|(range, _)| range.start);
+    if !sections.is_sorted_by(|(first, _), (second, _)| first.end <= second.start) {
+        return Err(invalid("its device code sections overlap"));
+    }
+    Ok(sections)
+}

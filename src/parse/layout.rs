@@ -1,0 +1,97 @@
+//! A file's modules as its headers give them, and where each image's payload lies.
+
+use std::io;
+use std::ops::Range;
+
+use super::bytes::Bytes;
+use super::format::{Format, HEAD_BYTES, LONG_HEAD_BYTES};
+use super::{fatbin, host, offload, scan};
+use crate::inventory::{Compression, Image, ImageKind, Inventory, Module, Role, Source};
+
+/// Stored bytes that expand to one image, or to several under `-concat`.
+pub(super) struct Payload {
+    pub offset: u64,
+    pub stored_bytes: u64,
+    pub expanded_bytes: u64,
+    pub compression: Compression,
+    pub module: usize,
+    /// Each image's index in the module, and its place in the expanded bytes.
+    pub images: Vec<(usize, Range<u64>)>,
+}
+
+pub(super) struct Layout {
+    pub inventory: Inventory,
+    pub payloads: Vec<Payload>,
+}
+
+impl Layout {
+    /// Bytes of no known format give `None`, unless `search_unknown` finds containers in them.
+    pub fn read(bytes: Bytes, search_unknown: bool) -> io::Result<Option<Self>> {
+        let mut head = bytes.up_to(0, HEAD_BYTES)?;
+        if Format::is_undecided(&head) {
+            head = bytes.up_to(0, LONG_HEAD_BYTES)?;
+        }
+        let format = Format::of(&head);
+        let source = match format {
+            Some(Format::Fatbin | Format::Offload) => Source::Fatbin,
+            Some(Format::Cubin) => Source::Cubin,
+            Some(Format::Ptx) => Source::Ptx,
+            _ => Source::Host,
+        };
+        let inventory = Inventory { source, host: None, modules: Vec::new(), damage: Vec::new() };
+        let mut layout = Self { inventory, payloads: Vec::new() };
+        let whole = 0..bytes.len();
+        let result = match format {
+            Some(Format::Fatbin) => fatbin::read_section(bytes, whole, Role::Linked, &mut layout),
+            Some(Format::Offload) => offload::read_section(bytes, whole, &mut layout),
+            Some(Format::Cubin | Format::Ptx) => {
+                let kind = if source == Source::Ptx { ImageKind::Ptx } else { ImageKind::Cubin };
+                layout.start_module(Role::Bare, whole.clone());
+                layout.push_stored(kind, whole);
+                Ok(())
+            }
+            Some(format) => host::read(bytes, format, &mut layout),
+            None if search_unknown => scan::read(bytes, &[], &mut layout),
+            None => Ok(()),
+        };
+        layout.note(result);
+        let Inventory { host, modules, damage, .. } = &layout.inventory;
+        let found = host.is_some() || !modules.is_empty() || !damage.is_empty();
+        Ok(found.then_some(layout))
+    }
+
+    pub fn note(&mut self, result: io::Result<()>) {
+        self.inventory.damage.extend(result.err().map(|error| error.to_string()));
+    }
+
+    pub fn start_module(&mut self, role: Role, range: Range<u64>) {
+        let (offset, stored_bytes) = (range.start, range.end - range.start);
+        self.inventory.modules.push(Module { role, offset, stored_bytes, images: Vec::new() });
+    }
+
+    /// Adds an image to the newest module, and gives its index there.
+    pub fn push_image(&mut self, image: Image) -> usize {
+        self.inventory.modules.last_mut().map_or(0, |module| {
+            module.images.push(image);
+            module.images.len() - 1
+        })
+    }
+
+    pub fn newest_module(&self) -> usize {
+        self.inventory.modules.len().saturating_sub(1)
+    }
+
+    /// Adds an image that has no entry header, so that only its payload can describe it.
+    pub fn push_stored(&mut self, kind: ImageKind, range: Range<u64>) {
+        let bytes = range.end - range.start;
+        let index = self.push_image(Image::new(kind, bytes));
+        self.payloads.push(Payload {
+            offset: range.start,
+            stored_bytes: bytes,
+            expanded_bytes: bytes,
+            compression: Compression::None,
+            module: self.newest_module(),
+            images: vec![(index, 0..bytes)],
+        });
+    }
+}

@@ -1,0 +1,126 @@
+//! One `.entry` or `.func`.
+
+use std::io;
+
+use super::lexer::Lexer;
+use super::mix;
+use crate::inventory::{Function, PtxDetails};
+use crate::names::{Interner, MAX_NAME_BYTES};
+use crate::parse::bytes::invalid;
+
+/// A `.file` number and a line.
+type Place = (u32, u32);
+
+/// PTX has about ten that can stand before a body.
+const MAX_DIRECTIVES: usize = 64;
+
+/// Reads from after the keyword. A declaration gives `None`.
+pub(super) fn read(
+    tokens: &mut Lexer,
+    kernel: bool,
+    names: &Interner,
+) -> io::Result<Option<(Function, Option<Place>)>> {
+    let cut_short = || invalid("its PTX ends inside a function");
+    // Attributes and a device function's results come before the name.
+    let name = loop {
+        match tokens.next().ok_or_else(cut_short)? {
+            b"(" => drop(parameter_bytes(tokens)),
+            [b'.', ..] => {}
+            name => break name,
+        }
+    };
+    if name.len() > MAX_NAME_BYTES {
+        return Err(invalid(format!(
+            "a name exceeds the name length limit of {MAX_NAME_BYTES} bytes"
+        )));
+    }
+    let parameters =
+        if tokens.eat(b"(") { parameter_bytes(tokens).ok_or_else(cut_short)? } else { 0 };
+    let mut details = PtxDetails::default();
+    loop {
+        let token = tokens.next().ok_or_else(cut_short)?;
+        let text = String::from_utf8_lossy(token);
+        match (token, details.directives.last_mut()) {
+            (b";", _) => return Ok(None),
+            (b"{", _) => break,
+            (b".pragma", _) => tokens.skip_statement(),
+            (b",", Some(directive)) => directive.push(','),
+            ([first, ..], Some(directive)) if *first != b'.' => *directive += &format!(" {text}"),
+            _ => details.directives.push(text.into()),
+        }
+        if details.directives.len() > MAX_DIRECTIVES {
+            return Err(invalid("a PTX function has no body"));
+        }
+    }
+    let mut function = Function::new(names.intern(name), kernel);
+    function.parameter_bytes = kernel.then_some(parameters);
+    function.max_threads = threads(&details, ".maxntid ");
+    function.required_threads = threads(&details, ".reqntid ");
+    let (instructions, place) = body(tokens, &mut details).ok_or_else(cut_short)?;
+    function.instructions = Some(instructions);
+    function.ptx = Some(Box::new(details));
+    Ok(Some((function, place)))
+}
+
+fn threads(details: &PtxDetails, directive: &str) -> Option<u32> {
+    let sizes = details.directives.iter().find_map(|text| text.strip_prefix(directive))?;
+    sizes
+        .split(',')
+        .try_fold(1, |product: u32, size| Some(product.saturating_mul(size.trim().parse().ok()?)))
+}
+
+/// Reads up to the closing parenthesis.
+fn parameter_bytes(tokens: &mut Lexer) -> Option<u32> {
+    let mut total = 0u32;
+    let (mut element, mut count, mut align) = (0u32, 1u32, None);
+    loop {
+        match tokens.next()? {
+            // After the type, `.align` describes what a pointer points to.
+            b".align" if element == 0 => align = tokens.number(),
+            b"[" => count = tokens.clone().number().unwrap_or(0),
+            end @ (b"," | b")") => {
+                let start =
+                    total.checked_next_multiple_of(align.unwrap_or(element)).unwrap_or(total);
+                total = start.saturating_add(element.saturating_mul(count));
+                if end == b")" {
+                    return Some(total);
+                }
+                (element, count, align) = (0, 1, None);
+            }
+            [b'.', types @ ..] => {
+                element =
+                    types.split(|&byte| byte == b'.').find_map(mix::type_bytes).unwrap_or(element);
+            }
+            _ => {}
+        }
+    }
+}
+
+/// Reads up to the closing brace. Gives the instruction count and the first `.loc`.
+fn body(tokens: &mut Lexer, details: &mut PtxDetails) -> Option<(u32, Option<Place>)> {
+    let (mut depth, mut instructions, mut place) = (1u64, 0u32, None);
+    while depth > 0 {
+        match tokens.next()? {
+            b"{" => depth += 1,
+            b"}" => depth -= 1,
+            b".loc" => {
+                place = place.or_else(|| Some((tokens.number()?, tokens.number()?)));
+                tokens.skip_line();
+            }
+            b"@" => {
+                tokens.eat(b"!");
+                tokens.next();
+            }
+            [.., b':'] | b";" => {}
+            [b'.', ..] => tokens.skip_statement(),
+            // A label that stands apart from its colon, or runs into its instruction.
+            word if !word.contains(&b'.') && tokens.eat(b":") => {}
+            opcode => {
+                instructions = instructions.saturating_add(1);
+                mix::count(opcode, tokens, &mut details.mix);
+                tokens.skip_statement();
+            }
+        }
+    }
+    Some((instructions, place))
+}
