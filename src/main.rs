@@ -1,3 +1,5 @@
 //! The `cudagate` command.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    cudagate::__main()
+}

@@ -1,0 +1,68 @@
+//! Snapshots, and matching one build with another.
+
+pub(crate) mod diff;
+mod format;
+mod known;
+mod pairing;
+mod record;
+
+use std::collections::HashMap;
+
+use rayon::prelude::*;
+
+pub(crate) use format::is_snapshot;
+pub(crate) use known::{Basis, Known};
+pub(crate) use pairing::pair;
+pub(crate) use record::{FileRecord, KernelRecord};
+
+use crate::catalog::Catalog;
+use crate::input::without_versions;
+use crate::prose::printable;
+
+/// What a later build is compared with: each file's kernels, images and figures.
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Snapshot {
+    pub files: Vec<FileRecord>,
+}
+
+impl Snapshot {
+    /// Its files are in the catalog's order.
+    pub fn of(catalog: &Catalog) -> Self {
+        let files = catalog.files.par_iter().zip(lasting_names(catalog));
+        Self { files: files.map(|(subject, name)| FileRecord::of(subject, name)).collect() }
+    }
+
+    pub fn names(&self) -> Vec<&str> {
+        self.files.iter().map(|file| file.name.as_str()).collect()
+    }
+}
+
+/// A name for each file. Those that would share one keep the folders that tell them apart.
+pub(crate) fn lasting_names(catalog: &Catalog) -> Vec<String> {
+    let mut names: Vec<String> =
+        catalog.files.iter().map(|subject| subject.place().lasting_name()).collect();
+    let mut sharing: HashMap<String, Vec<usize>> = HashMap::new();
+    for (index, name) in names.iter().enumerate() {
+        sharing.entry(name.clone()).or_default().push(index);
+    }
+    for indexes in sharing.values().filter(|indexes| indexes.len() > 1) {
+        let whole_path =
+            |&index: &usize| without_versions(&catalog.files[index].place().to_string());
+        let paths: Vec<String> = indexes.iter().map(whole_path).collect();
+        let folders = paths[0].rmatch_indices('/').map(|(at, _)| &paths[0][..=at]);
+        let mut folders =
+            folders.filter(|folder| paths[0].len() - folder.len() >= names[indexes[0]].len());
+        let common = folders
+            .find(|folder| paths.iter().all(|path| path.starts_with(folder)))
+            .map_or(0, str::len);
+        for (&index, path) in indexes.iter().zip(&paths) {
+            names[index] = path[common..].to_owned();
+        }
+    }
+    names.iter().map(|name| stored(name)).collect()
+}
+
+/// A name as a snapshot's line can hold it.
+fn stored(name: &str) -> String {
+    printable(name.trim())
+}

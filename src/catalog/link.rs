@@ -1,0 +1,159 @@
+//! Ties `-rdc` code to what the device link made of it.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use super::{Slot, Unit};
+use crate::gpu::Target;
+use crate::input::{CudaFile, NESTING};
+use crate::inventory::{HostKind, Image, Inventory, Module, Role};
+use crate::names::Name;
+
+pub(super) struct Links<'a> {
+    /// For each file, an index into `scopes`.
+    scope_of: Vec<usize>,
+    scopes: Vec<Scope<'a>>,
+}
+
+/// The code that one device link could have taken in: a file, an archive or a folder of objects.
+#[derive(Default)]
+struct Scope<'a> {
+    linked: HashSet<&'a Name>,
+    prelink: HashSet<&'a Name>,
+    fallbacks: Vec<Slot<'a>>,
+    has_device_link: bool,
+    is_fully_linked: bool,
+}
+
+/// Whether this is a library or program whose pre-link code is only what its device link left
+/// behind. Without that link, it would import the function that registers the linked code.
+pub(crate) fn is_fully_linked(inventory: &Inventory) -> bool {
+    let awaits_link = |import: &String| import.starts_with("__cudaRegisterLinkedBinary");
+    inventory.modules.iter().any(|module| module.role == Role::Linked)
+        && inventory.host.as_ref().is_some_and(|host| {
+            host.kind != HostKind::Object && !host.runtime_imports.iter().any(awaits_link)
+        })
+}
+
+pub(crate) fn is_device_link(inventory: &Inventory) -> bool {
+    inventory.host.as_ref().is_some_and(|host| host.is_device_link)
+}
+
+impl<'a> Links<'a> {
+    pub fn new(files: &'a [CudaFile]) -> Self {
+        let folders: Vec<Option<String>> = files.iter().map(folder_of_object).collect();
+        let with_link =
+            files.iter().zip(&folders).filter(|(file, _)| is_device_link(&file.inventory));
+        let with_link: HashSet<&str> =
+            with_link.filter_map(|(_, folder)| folder.as_deref()).collect();
+        let mut members: Vec<Vec<&Inventory>> = Vec::new();
+        let mut by_folder = HashMap::new();
+        let scope_of = files.iter().zip(&folders).map(|(file, folder)| {
+            let shared = folder.as_deref().map(|folder| linking_folder(folder, &with_link));
+            let scope = shared
+                .map_or(members.len(), |folder| *by_folder.entry(folder).or_insert(members.len()));
+            members.resize_with(members.len().max(scope + 1), Vec::new);
+            members[scope].push(&file.inventory);
+            scope
+        });
+        Self {
+            scope_of: scope_of.collect(),
+            scopes: members.iter().map(|files| Scope::new(files)).collect(),
+        }
+    }
+
+    pub fn linked_unit(&self, file: usize, module: &'a Module) -> Unit<'a> {
+        let scope = &self.scopes[self.scope_of[file]];
+        let mut unit = Unit::of(module);
+        // A file can hold ordinary modules too, which pre-link PTX does nothing for.
+        if !unit.kernels.is_empty()
+            && unit.kernels.iter().all(|kernel| scope.prelink.contains(kernel.name))
+        {
+            unit.slots.extend(&scope.fallbacks);
+        }
+        unit
+    }
+
+    /// What of a pre-link module is not linked yet.
+    pub fn prelink_unit(&self, file: usize, module: &'a Module) -> Option<Unit<'a>> {
+        let scope = &self.scopes[self.scope_of[file]];
+        if scope.is_fully_linked {
+            return None;
+        }
+        let mut unit = Unit { is_prelink: true, ..Unit::of(module) };
+        unit.kernels.retain(|kernel| !scope.linked.contains(kernel.name));
+        if scope.has_device_link {
+            return (!unit.kernels.is_empty()).then_some(unit);
+        }
+        let mut functions = module.images.iter().flat_map(|image| image.functions.iter().flatten());
+        unit.may_hold_code |= functions.any(|function| !function.kernel);
+        Some(unit)
+    }
+}
+
+/// The archive or folder that an object lies in, with its closing separator.
+fn folder_of_object(file: &CudaFile) -> Option<String> {
+    file.inventory.host.as_ref().filter(|host| host.kind == HostKind::Object)?;
+    let mut path = file.place.to_string();
+    let separators: &[char] = if file.in_static_library { &[NESTING] } else { &[NESTING, '/'] };
+    path.truncate(path.rfind(separators).map_or(0, |at| at + 1));
+    Some(path)
+}
+
+/// CMake keeps objects in folders below the one that holds their device link.
+fn linking_folder<'f>(folder: &'f str, with_link: &HashSet<&str>) -> &'f str {
+    let package_end = folder.rfind(NESTING).map_or(0, |at| at + 1);
+    let ends = folder.rmatch_indices('/').map(|(at, _)| at + 1).filter(|&end| end > package_end);
+    ends.chain([package_end])
+        .map(|end| &folder[..end])
+        .find(|above| with_link.contains(above))
+        .unwrap_or(folder)
+}
+
+impl<'a> Scope<'a> {
+    fn new(files: &[&'a Inventory]) -> Self {
+        let in_role = |role| {
+            files.iter().flat_map(|file| &file.modules).filter(move |module| module.role == role)
+        };
+        let modules: Vec<&Module> =
+            in_role(Role::Prelink).filter(|module| !module.images.is_empty()).collect();
+        if modules.is_empty() {
+            return Self::default();
+        }
+        let names = |role| -> HashSet<&Name> {
+            let kernels = in_role(role).flat_map(|module| &module.images).flat_map(Image::kernels);
+            kernels.map(|kernel| &kernel.name).collect()
+        };
+        let (linked, prelink) = (names(Role::Linked), names(Role::Prelink));
+        Self {
+            has_device_link: files.iter().any(|file| is_device_link(file))
+                || !linked.is_disjoint(&prelink),
+            is_fully_linked: files.iter().all(|file| is_fully_linked(file)),
+            fallbacks: fallbacks(&modules),
+            linked,
+            prelink,
+        }
+    }
+}
+
+/// The PTX targets that every module can serve. The driver must compile them all to link again.
+fn fallbacks<'a>(modules: &[&'a Module]) -> Vec<Slot<'a>> {
+    let ptx_of = |module: &'a Module| {
+        module.images.iter().filter_map(Slot::own).filter(|slot| slot.target.is_ptx())
+    };
+    let candidates: BTreeSet<Target> =
+        modules.iter().flat_map(|module| ptx_of(module)).map(|slot| slot.target).collect();
+    let fallback = |target: Target| {
+        let serves = |slot: &Slot| {
+            slot.target == target
+                || slot.target.is_portable_ptx()
+                    && slot.target.arch().number <= target.arch().number
+        };
+        let best_of =
+            |module: &&'a Module| ptx_of(module).filter(serves).max_by_key(|slot| slot.target);
+        let serving: Vec<Slot> = modules.iter().map(best_of).collect::<Option<_>>()?;
+        let strictest =
+            serving.iter().max_by_key(|slot| slot.image.need().map(|need| need.driver()))?;
+        Some(Slot { target, image: strictest.image, is_own: false, is_fallback: true })
+    };
+    candidates.into_iter().filter_map(fallback).collect()
+}

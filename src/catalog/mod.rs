@@ -1,0 +1,107 @@
+//! Which kernels a build holds, and which images can carry each to a GPU.
+//!
+//! An inventory lists modules as they are stored. This module regroups them as they are loaded:
+//! pre-link code gives way to its linked form, and lone images are pooled.
+
+pub(crate) mod link;
+mod pool;
+pub(crate) mod sizes;
+pub(crate) mod support;
+mod unit;
+
+use std::collections::HashSet;
+
+use rayon::prelude::*;
+
+pub(crate) use unit::{Kernel, Slot, Unit};
+
+use crate::input::{CudaFile, Place};
+use crate::inventory::{Function, Image, Role};
+use crate::names::Name;
+
+pub(crate) struct Catalog<'a> {
+    /// In the order of the build's files.
+    pub files: Vec<Subject<'a>>,
+}
+
+/// A file and its units.
+pub(crate) struct Subject<'a> {
+    pub file: &'a CudaFile,
+    pub units: Vec<Unit<'a>>,
+}
+
+/// One kernel in one of its own file's images.
+#[derive(Clone, Copy)]
+pub(crate) struct Row<'a> {
+    pub unit: &'a Unit<'a>,
+    pub kernel: &'a Kernel<'a>,
+    pub slot: &'a Slot<'a>,
+    pub function: &'a Function,
+}
+
+impl<'a> Catalog<'a> {
+    pub fn new(files: &'a [CudaFile]) -> Self {
+        let links = link::Links::new(files);
+        let bare = pool::bare(files);
+        let subjects = files.par_iter().zip(bare).enumerate().map(|(index, (file, mut units))| {
+            let modules = file.inventory.modules.par_iter();
+            units.par_extend(modules.filter_map(|module| match module.role {
+                Role::Linked => Some(links.linked_unit(index, module)),
+                Role::Prelink => links.prelink_unit(index, module),
+                Role::Embedded | Role::Bare => None,
+            }));
+            units.extend(pool::embedded(&file.inventory));
+            units.retain(|unit| unit.needs_coverage() || unit.is_opaque);
+            Subject { file, units }
+        });
+        Self { files: subjects.collect() }
+    }
+}
+
+impl<'a> Subject<'a> {
+    pub fn place(&self) -> &'a Place {
+        &self.file.place
+    }
+
+    /// The units whose coverage is this file's to answer for.
+    pub fn covered_units(&self) -> impl Iterator<Item = &Unit<'a>> {
+        self.units.iter().filter(|unit| unit.is_primary && unit.needs_coverage())
+    }
+
+    pub fn kernels(&self) -> impl Iterator<Item = (&Unit<'a>, &Kernel<'a>)> {
+        self.units.iter().flat_map(|unit| unit.kernels.iter().map(move |kernel| (unit, kernel)))
+    }
+
+    pub fn rows(&self) -> impl Iterator<Item = Row<'_>> {
+        self.kernels().flat_map(|(unit, kernel)| {
+            let own = unit.builds(kernel).filter(|(slot, _)| slot.is_own);
+            own.map(move |(slot, function)| Row { unit, kernel, slot, function })
+        })
+    }
+
+    /// Each kernel once, though several modules may hold it.
+    pub fn names(&self) -> Vec<&'a Name> {
+        let mut seen = HashSet::new();
+        self.kernels().map(|(_, kernel)| kernel.name).filter(|name| seen.insert(*name)).collect()
+    }
+
+    /// Like `names`, but a kernel pooled over several files counts in one of them.
+    pub fn kernel_count(&self) -> usize {
+        let kernels = self.covered_units().flat_map(|unit| &unit.kernels);
+        kernels.map(|kernel| kernel.name).collect::<HashSet<_>>().len()
+    }
+}
+
+impl Row<'_> {
+    /// Whether the figures are a cubin's, and no link will change them.
+    pub fn is_measured(&self) -> bool {
+        !self.slot.target.is_ptx()
+            && !self.unit.is_prelink
+            && !awaits_link(self.slot.image, self.function)
+    }
+}
+
+/// Some libraries ship relocatable cubins as final code; those do record a stack size.
+fn awaits_link(image: &Image, function: &Function) -> bool {
+    image.relocatable && function.local_bytes.is_none() && !function.local_unbounded
+}

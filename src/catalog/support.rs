@@ -1,0 +1,86 @@
+//! How a whole file reaches each GPU.
+
+use std::collections::HashMap;
+
+use rayon::prelude::*;
+
+use super::{Catalog, Subject};
+use crate::gpu::device::Gpu;
+use crate::gpu::driver::{Driver, Need};
+use crate::gpu::load::Route;
+use crate::input::Place;
+
+/// A file's kernels on one GPU. One that several modules hold counts by the worst of them.
+#[derive(Debug, Default)]
+pub(crate) struct Support {
+    pub native: usize,
+    pub jit: usize,
+    pub uncertain: usize,
+    pub none: usize,
+    /// The oldest driver that knows the GPU and loads every image picked for it.
+    pub driver: Option<Driver>,
+}
+
+impl Support {
+    fn of(subject: &Subject, sm: u32, driver: Option<Driver>) -> Self {
+        let mut routes = HashMap::new();
+        let mut need: Option<Need> = None;
+        for unit in subject.units.iter().filter(|unit| unit.needs_coverage()) {
+            for kernel in unit.members() {
+                let reach = unit.reach(kernel, sm, driver);
+                let route = reach.map_or(Route::None, |(route, _)| route);
+                let worst = routes.entry(kernel.map(|kernel| kernel.name)).or_insert(route);
+                *worst = route.min(*worst);
+                let picked = reach.and_then(|(_, slot)| unit.slots[slot].image.need());
+                if picked != need {
+                    need = Need::strictest(need.into_iter().chain(picked));
+                }
+            }
+        }
+        let count = |wanted| routes.values().filter(|&&route| route == wanted).count();
+        let first = Driver::first_for(sm);
+        Self {
+            native: count(Route::Native),
+            jit: count(Route::Jit),
+            uncertain: count(Route::Uncertain),
+            none: count(Route::None),
+            driver: (count(Route::None) < routes.len())
+                .then(|| need.map_or(first, |need| need.driver().max(first))),
+        }
+    }
+
+    pub fn loaded(&self) -> usize {
+        self.native + self.jit + self.uncertain
+    }
+
+    pub fn total(&self) -> usize {
+        self.loaded() + self.none
+    }
+
+    pub fn status(&self) -> &'static str {
+        match self {
+            _ if self.loaded() == 0 => "none",
+            Self { none: 1.., .. } => "partial",
+            Self { uncertain: 1.., .. } => "uncertain",
+            Self { jit: 1.., .. } => "jit",
+            _ => "native",
+        }
+    }
+}
+
+/// Files by GPUs.
+#[derive(Default)]
+pub(crate) struct Matrix {
+    pub gpus: Vec<Gpu>,
+    pub rows: Vec<(Place, Vec<Support>)>,
+}
+
+impl Matrix {
+    pub fn new(catalog: &Catalog, gpus: Vec<Gpu>, driver: Option<Driver>) -> Self {
+        let row = |subject: &Subject| {
+            let cells = gpus.par_iter().map(|gpu| Support::of(subject, gpu.sm, driver));
+            (subject.place().clone(), cells.collect())
+        };
+        Self { rows: catalog.files.par_iter().map(row).collect(), gpus }
+    }
+}

@@ -1,0 +1,67 @@
+use super::reading::Reading;
+use super::{Outcome, output};
+use crate::baseline::diff::Diff;
+use crate::baseline::pair;
+use crate::finding::Problem;
+use crate::input::PathGlob;
+use crate::report::diff;
+
+/// Compare two builds: coverage, driver, size, kernels and their figures
+#[derive(clap::Args)]
+#[command(after_help = "\
+The exit status is 0 whatever changed. To fail on a change, use `cudagate check --baseline`.
+
+Examples:
+  cudagate diff old/ops-1.0.whl dist/ops-1.1.whl
+  cudagate diff cudagate.lock build/libops.so --format markdown")]
+pub(super) struct Compare {
+    /// A snapshot or an artifact
+    old: String,
+
+    /// A snapshot or an artifact
+    new: String,
+
+    #[arg(long, default_value = "text", ignore_case = true)]
+    format: Format,
+
+    /// Show every change in text
+    #[arg(long)]
+    all: bool,
+
+    /// Leave out an artifact's files and members that match; may be repeated
+    #[arg(long, value_name = "GLOB", value_parser = PathGlob::new)]
+    exclude: Vec<PathGlob>,
+
+    #[command(flatten)]
+    reading: Reading,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Format {
+    Text,
+    Markdown,
+    Json,
+}
+
+impl Compare {
+    pub fn run(self) -> Outcome {
+        let old = self.reading.snapshot_of(&self.old, &self.exclude)?;
+        let new = self.reading.snapshot_of(&self.new, &self.exclude)?;
+        // Two lone files were named in order to be compared, whatever they are called.
+        let are_lone = old.files.len() == 1 && new.files.len() == 1;
+        let pairs = if are_lone { vec![Some(0)] } else { pair(&old.names(), &new.names()) };
+        if pairs.iter().all(Option::is_none) {
+            return Err(Problem::new(format!(
+                "no file in {} matches one in {}",
+                self.new, self.old
+            ))
+            .into());
+        }
+        let changes = Diff::new(&old.files, &new.files, &pairs);
+        Ok(output::print(self.format == Format::Text, |out| match self.format {
+            Format::Text => diff::text::write(&changes, self.all, out),
+            Format::Markdown => diff::markdown::write(&changes, out),
+            Format::Json => diff::json::write(&changes, out),
+        })?)
+    }
+}

@@ -1,0 +1,121 @@
+use std::path::{Path, PathBuf};
+
+use super::check::today;
+use super::reading::Reading;
+use super::{Outcome, output};
+use crate::catalog::Catalog;
+use crate::draft::{Detail, draft};
+use crate::finding::Problem;
+use crate::input::{Build, Discovery, lasting_glob, with_slashes};
+use crate::policy::{Policy, USUAL_PATHS};
+use crate::prose::{self, printable};
+use crate::rules::{Verdict, judge};
+
+/// A longer policy is not one that a maintainer would read.
+const MOST_LINES: usize = 150;
+
+/// Write a policy that these artifacts pass, and that fails when they lose something
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  cudagate init dist/*.whl
+  cudagate init build/libops.so -o .github/cudagate.yml --force")]
+pub(super) struct Init {
+    /// Files, folders or globs
+    #[arg(required = true)]
+    paths: Vec<String>,
+
+    /// Where to write the policy
+    #[arg(short, long, value_name = "FILE", default_value = USUAL_PATHS[0])]
+    output: PathBuf,
+
+    /// Replace a policy that is already there
+    #[arg(long)]
+    force: bool,
+
+    #[command(flatten)]
+    reading: Reading,
+}
+
+impl Init {
+    pub fn run(self) -> Outcome {
+        // A new cudagate.yml would hide a policy under one of the other usual names.
+        let hidden = USUAL_PATHS
+            .into_iter()
+            .map(Path::new)
+            .filter(|_| self.output == Path::new(USUAL_PATHS[0]));
+        if let Some(existing) =
+            hidden.chain([self.output.as_path()]).find(|path| path.is_file() && !self.force)
+        {
+            return Err(Problem::new(format!("{} already exists", existing.display()))
+                .with_hint("pass --force to replace it")
+                .into());
+        }
+        output::check_destination(&self.output)?;
+        let build = self.reading.complete(&self.paths, &[])?;
+        let catalog = Catalog::new(&build.files);
+        let mut artifacts: Vec<String> =
+            self.paths.iter().map(|path| lasting_pattern(path, &build)).collect();
+        artifacts.dedup();
+
+        let mut refusal = None;
+        for text in Detail::ALL.into_iter().map(|detail| draft(&catalog, &artifacts, detail)) {
+            refusal = fault(&text, &build, &catalog);
+            if refusal.is_none() {
+                output::save(&self.output, false, |out| out.write_all(text.as_bytes()))?;
+                let (path, lines) = (
+                    printable(&self.output.to_string_lossy()),
+                    prose::count(text.lines().count(), "line"),
+                );
+                return Ok(output::print_text(&format!(
+                    "wrote {path} ({lines}); read it, then run `cudagate check`\n"
+                ))?);
+            }
+        }
+        Err(Problem::new(format!(
+            "cannot write a policy that these artifacts pass: {}",
+            refusal.unwrap_or_default()
+        ))
+        .into())
+    }
+}
+
+/// Every draft is put to the gate itself before it is written.
+fn fault(text: &str, build: &Build, catalog: &Catalog) -> Option<String> {
+    if text.lines().count() > MOST_LINES {
+        return Some(format!("it would have more than {MOST_LINES} lines"));
+    }
+    let policy = match Policy::parse(Some((USUAL_PATHS[0], text)), &[], today()) {
+        Ok(policy) => policy,
+        Err(problems) => return problems.into_iter().next().map(|problem| problem.message),
+    };
+    let outcome = judge(&policy, build, catalog, None);
+    let mut messages = outcome
+        .problems
+        .iter()
+        .map(|problem| &problem.message)
+        .chain(outcome.findings.iter().map(|finding| &finding.message));
+    messages.next().filter(|_| outcome.verdict() != Verdict::Pass).cloned()
+}
+
+/// The widest glob for `path` that survives a new version and takes in no other file today.
+fn lasting_pattern(path: &str, build: &Build) -> String {
+    let slashed = with_slashes(path);
+    if !Path::new(&slashed).exists() {
+        return path.into();
+    }
+    let slashed = slashed.trim_end_matches('/');
+    let (folder, name) = slashed.rsplit_once('/').unwrap_or((".", slashed));
+    let by_name = format!("{}/{}", globset::escape(folder), lasting_glob(name));
+    let everywhere = Some(lasting_glob(slashed)).filter(|glob| glob.contains('/'));
+    let finds_only_ours = |glob: &String| {
+        let found = Discovery::of([glob.as_str()], &[]).matches;
+        let is_ours = |file: &str| {
+            build.matches.iter().any(|ours| ours.place.file.trim_end_matches('/') == file)
+        };
+        glob.contains('*')
+            && !found.is_empty()
+            && found.iter().all(|found| is_ours(&found.place.file))
+    };
+    everywhere.into_iter().chain([by_name]).find(finds_only_ours).unwrap_or_else(|| slashed.into())
+}

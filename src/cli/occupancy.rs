@@ -1,0 +1,55 @@
+use super::{Outcome, output};
+use crate::gpu::device::Gpu;
+use crate::gpu::occupancy::{Launch, MAX_REGISTERS};
+use crate::parse::bytes::saturate;
+use crate::policy::values::size;
+use crate::report::occupancy;
+
+/// Work out how many blocks of a kernel fit on one SM
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  cudagate occupancy --sm 90 --registers 64 --block-size 256
+  cudagate occupancy --sm L4 --registers 128 --shared 48KB --block-size 128 --format json")]
+pub(super) struct Occupancy {
+    /// An SM, such as 90, or a GPU's name
+    #[arg(long, value_parser = Gpu::parse_sm)]
+    sm: u32,
+
+    /// Registers per thread
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(0..=i64::from(MAX_REGISTERS)))]
+    registers: u32,
+
+    /// Static and dynamic shared memory per block
+    #[arg(long, value_name = "SIZE", default_value = "0", value_parser = size)]
+    shared: u64,
+
+    /// Threads per block
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    block_size: u32,
+
+    /// Hardware barriers per block
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    barriers: u32,
+
+    #[arg(long, default_value = "text", ignore_case = true)]
+    format: Format,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+impl Occupancy {
+    pub fn run(self) -> Outcome {
+        let Self { sm, registers, block_size, barriers, .. } = self;
+        let launch =
+            Launch { sm, block_size, registers, shared_bytes: saturate(self.shared), barriers };
+        Ok(output::print(false, |out| match self.format {
+            Format::Text => occupancy::write_text(launch, out),
+            Format::Json => occupancy::write_json_form(launch, out),
+        })?)
+    }
+}

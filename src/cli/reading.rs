@@ -1,0 +1,116 @@
+//! How the commands read artifacts and snapshots.
+
+use std::io::Read;
+use std::path::Path;
+
+use super::progress::Bar;
+use super::{Failure, Outcome};
+use crate::baseline::{Snapshot, is_snapshot};
+use crate::catalog::Catalog;
+use crate::finding::Problem;
+use crate::input::{
+    Build, Discovery, MAX_MEMBER_BYTES, Options, PathGlob, Plan, SizeLimits, with_slashes,
+};
+use crate::parse::bytes::{Bytes, open};
+use crate::parse::{Depth, MAX_IMAGE_BYTES, MAX_TOTAL_BYTES};
+use crate::policy::values::size;
+use crate::prose;
+use crate::rules::holds_code;
+
+/// torch's snapshot is 6 MB.
+const MAX_SNAPSHOT_BYTES: u64 = 128 << 20;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Limits on input")]
+pub(super) struct Reading {
+    /// The largest image, once expanded [default: 512MB]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    max_image_size: Option<u64>,
+
+    /// The largest package member to unpack [default: 4GB]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    max_member_size: Option<u64>,
+
+    /// The most that one artifact may expand to [default: 32GB]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    max_total_size: Option<u64>,
+}
+
+impl Reading {
+    pub fn read(&self, discovery: Discovery, exclude: &[PathGlob], plan: &Plan) -> Build {
+        let limits = SizeLimits {
+            image: self.max_image_size.unwrap_or(MAX_IMAGE_BYTES),
+            member: self.max_member_size.unwrap_or(MAX_MEMBER_BYTES),
+            total: self.max_total_size.unwrap_or(MAX_TOTAL_BYTES),
+        };
+        Build::read(discovery, &Options { exclude, limits, plan, progress: &Bar::new() })
+    }
+
+    /// Reads every image. What was unreadable is left in the build for the caller to report.
+    pub fn everything(&self, paths: &[String], exclude: &[PathGlob]) -> Outcome<Build> {
+        let discovery = Discovery::of(paths.iter().map(String::as_str), exclude);
+        fail_on(discovery.failures.iter().map(|(_, message)| Problem::new(message)))?;
+        Ok(self.read(discovery, exclude, &|_, inventory| Depth::Whole.throughout(inventory)))
+    }
+
+    /// Like `everything`, for commands whose result would be wrong if any part were missing.
+    pub fn complete(&self, paths: &[String], exclude: &[PathGlob]) -> Outcome<Build> {
+        let build = self.everything(paths, exclude)?;
+        fail_on_unreadable(&build)?;
+        if !build.files.iter().any(|file| holds_code(&file.inventory)) {
+            return Err(Problem::new(format!(
+                "no CUDA device code was found in {}",
+                prose::list(paths)
+            ))
+            .into());
+        }
+        Ok(build)
+    }
+
+    /// `path` is a snapshot, or an artifact to take one of.
+    pub fn snapshot_of(&self, path: &str, exclude: &[PathGlob]) -> Outcome<Snapshot> {
+        let file = open(Path::new(path)).or_else(|_| open(Path::new(&with_slashes(path)))).ok();
+        let starts_like_one = |file: &std::fs::File| {
+            Bytes::whole(file)
+                .and_then(|bytes| bytes.up_to(0, 256))
+                .is_ok_and(|head| is_snapshot(&head))
+        };
+        let Some(file) = file.filter(starts_like_one) else {
+            let build =
+                self.complete(&[path.to_owned()], exclude).map_err(|Failure(problems)| {
+                    let not_one = |problem: Problem| {
+                        problem.with_hint(format!(
+                            "{path} is not a snapshot, so it was read as an artifact"
+                        ))
+                    };
+                    Failure(problems.into_iter().map(not_one).collect())
+                })?;
+            return Ok(Snapshot::of(&Catalog::new(&build.files)));
+        };
+        let mut bytes = Vec::new();
+        let parsed = match file.take(MAX_SNAPSHOT_BYTES + 1).read_to_end(&mut bytes) {
+            Ok(size) if size as u64 <= MAX_SNAPSHOT_BYTES => Snapshot::parse(&bytes),
+            Ok(_) => Err(format!(
+                "it exceeds the snapshot size limit of {}",
+                prose::size(MAX_SNAPSHOT_BYTES)
+            )),
+            Err(error) => Err(error.to_string()),
+        };
+        Ok(parsed
+            .map_err(|cause| Problem::new(format!("cannot read the snapshot {path}: {cause}")))?)
+    }
+}
+
+pub(super) fn fail_on_unreadable(build: &Build) -> Outcome {
+    fail_on(
+        build
+            .unreadable
+            .iter()
+            .map(|(place, reason)| Problem::new(format!("cannot read {place}: {reason}"))),
+    )
+}
+
+fn fail_on(problems: impl Iterator<Item = Problem>) -> Outcome {
+    let problems: Vec<Problem> = problems.collect();
+    if problems.is_empty() { Ok(()) } else { Err(Failure(problems)) }
+}

@@ -1,0 +1,40 @@
+//! Drafts the policy that a build passes today, and that fails when the build loses something.
+
+mod groups;
+mod patterns;
+mod requirements;
+mod yaml;
+
+use groups::Group;
+use requirements::Requirements;
+
+use crate::catalog::Catalog;
+
+/// How finely a draft tells files and kernels apart. A coarser one is shorter, and weaker.
+#[derive(Clone, Copy)]
+pub(crate) struct Detail {
+    by_file: bool,
+    /// The most lines of kernel patterns for one exception to a ceiling.
+    ceiling_lines: usize,
+    /// The most sets of architectures in one file.
+    arch_sets: usize,
+}
+
+impl Detail {
+    /// The finest first.
+    pub const ALL: [Self; 6] = [
+        Self { by_file: true, ceiling_lines: 4, arch_sets: 32 },
+        Self { by_file: true, ceiling_lines: 2, arch_sets: 32 },
+        Self { by_file: true, ceiling_lines: 0, arch_sets: 32 },
+        Self { by_file: true, ceiling_lines: 0, arch_sets: 8 },
+        Self { by_file: false, ceiling_lines: 2, arch_sets: 16 },
+        Self { by_file: false, ceiling_lines: 0, arch_sets: 1 },
+    ];
+}
+
+pub(crate) fn draft(catalog: &Catalog, artifacts: &[String], detail: Detail) -> String {
+    let groups = Group::all(catalog, detail.by_file);
+    let requirements: Vec<Requirements> =
+        groups.iter().map(|group| Requirements::of(group, detail)).collect();
+    yaml::write(artifacts, &requirements)
+}

@@ -1,0 +1,127 @@
+//! Zip files, whose members are read in parallel.
+
+use std::cmp::Reverse;
+use std::io;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use memchr::memmem;
+use rayon::prelude::*;
+use zip::ZipArchive;
+
+use super::{Exact, drain};
+use crate::input::budget::member_name;
+use crate::input::visit::{Found, Visit, Visitor};
+use crate::parse::bytes::{Bytes, Cursor, Fields, invalid};
+
+const LOCAL_HEADER: &[u8; 4] = b"PK\x03\x04";
+const CENTRAL_HEADER: &[u8; 4] = b"PK\x01\x02";
+
+/// Damage can disguise a member's first bytes, and only its CRC shows that. So a member up to
+/// this size is read to its end even when it is skipped; a larger one only if named like a binary.
+const ALWAYS_VERIFIED_BYTES: u64 = 1 << 20;
+
+struct Member {
+    index: usize,
+    name: String,
+    bytes: u64,
+}
+
+pub(in crate::input) fn read(
+    visitor: &Visitor,
+    bytes: Bytes,
+    visit: &Visit,
+) -> io::Result<Vec<Found>> {
+    // With its own directory gone, a zip can seem to be one that it stores.
+    let archive = match ZipArchive::new(bytes.cursor()) {
+        Ok(archive) if archive.offset() == 0 => archive,
+        _ => return without_directory(bytes, visit),
+    };
+    visitor.budget.admit_members(archive.len() as u64)?;
+    if directory_records(bytes, archive.central_directory_start())? != archive.len() {
+        return Err(invalid("the zip's directory is damaged, or names a member twice"));
+    }
+    let mut members = Vec::with_capacity(archive.len());
+    for index in 0..archive.len() {
+        let entry = archive.by_index_data(index)?;
+        let is_folder = entry.is_dir() && entry.size() == 0;
+        let name = member_name(entry.name()?.as_bytes())?;
+        members.extend((!is_folder).then_some(Member { index, name, bytes: entry.size() }));
+    }
+    visitor.budget.spend(members.iter().fold(0, |sum, member| member.bytes.saturating_add(sum)))?;
+
+    // One member per worker at a time bounds the temporary files; the largest go first.
+    members.sort_by_key(|member| Reverse(member.bytes));
+    let next = AtomicUsize::new(0);
+    let work = |_| {
+        let (mut archive, mut found) = (archive.clone(), Vec::new());
+        while let Some(member) = members.get(next.fetch_add(1, Relaxed)) {
+            let visit = visit.member(&member.name);
+            if !visitor.is_excluded(&visit) {
+                found.push((
+                    member.index,
+                    visit.settle(read_member(visitor, &mut archive, member, &visit)),
+                ));
+            }
+            visitor.budget.progress.done(member.bytes);
+        }
+        found
+    };
+    let workers = (0..rayon::current_num_threads()).into_par_iter().with_max_len(1);
+    let mut found: Vec<_> = workers.flat_map_iter(work).collect();
+    found.sort_by_key(|(index, _)| *index);
+    Ok(found.into_iter().flat_map(|(_, found)| found).collect())
+}
+
+fn read_member(
+    visitor: &Visitor,
+    archive: &mut ZipArchive<Cursor>,
+    member: &Member,
+    visit: &Visit,
+) -> io::Result<Vec<Found>> {
+    let mut stream = Exact { stream: archive.by_index(member.index)?, left: member.bytes };
+    let found = visitor.stream(&mut stream, Some(member.bytes), visit)?;
+    let name = visit.place.file_name();
+    let may_be_code =
+        !name.contains('.') || [".cubin", ".ptx", ".bin"].iter().any(|end| name.ends_with(end));
+    if member.bytes <= ALWAYS_VERIFIED_BYTES || may_be_code {
+        drain(&mut stream)?;
+    }
+    Ok(found)
+}
+
+/// The zip library trusts the stated count, which damage can lower.
+fn directory_records(bytes: Bytes, mut at: u64) -> io::Result<usize> {
+    let mut count = 0;
+    while let Ok(record) = bytes.array::<46>(at)
+        && record.starts_with(CENTRAL_HEADER)
+    {
+        at += [28, 30, 32]
+            .into_iter()
+            .fold(46, |size, length| size + u64::from(record.u16_at(length)));
+        count += 1;
+    }
+    Ok(count)
+}
+
+/// Follows the members' own headers to name the one in which the file ends.
+fn without_directory(bytes: Bytes, visit: &Visit) -> io::Result<Vec<Found>> {
+    let (mut at, mut last) = (0, None);
+    while let Some(start) =
+        bytes.find(at..bytes.len(), |chunk| memmem::find(chunk, LOCAL_HEADER))?
+        && let Ok(header) = bytes.array::<30>(start)
+    {
+        let name = bytes.up_to(start + 30, header.u16_at(26).into())?;
+        // Zip64 and streamed members keep their size elsewhere; the search finds their end.
+        let stored = Some(header.u32_at(18)).filter(|&size| size != u32::MAX).unwrap_or(0);
+        at = start + 30 + name.len() as u64 + u64::from(header.u16_at(28)) + u64::from(stored);
+        last = Some((name, stored));
+    }
+    let damaged = "the zip's directory is missing or damaged";
+    let (name, stored) = last.ok_or_else(|| invalid(damaged))?;
+    let reason = match (at > bytes.len(), stored) {
+        (true, _) => "the package is cut short inside this member".into(),
+        (_, 0) => format!("{damaged}; the file may be cut short inside this, its last member"),
+        _ => format!("{damaged} after this, its last member"),
+    };
+    Ok(vec![Found::Unreadable(visit.place.inside(&member_name(&name)?), reason)])
+}

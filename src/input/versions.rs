@@ -1,0 +1,97 @@
+//! Paths without the parts that change from one release to the next.
+
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+use super::place::{NESTING, Place};
+
+/// Each pattern finds a changing part between the groups `before` and `after`.
+const CHANGING: [&str; 7] = [
+    // A wheel's version and Python tags. Its platform stays.
+    r"(?<before>(?:^|[/!])[^/!-]+)-\d[^/!-]*(?:-\d[^/!-]*)?-[^/!-]+-[^/!-]+(?:-[a-z]*linux[^/!]*?)??(?<after>(?:_x86_64|_aarch64|_ppc64le|-win_amd64|-win_arm64|-any)\.whl)",
+    // A conda package's version and build string.
+    r"(?<before>[^/!-])-\d[^/!-]*-[^/!-]+(?<after>\.(?:conda|tar\.zst|tar\.bz2)(?:$|!))",
+    // A Python extension's ABI tag.
+    r"(?<before>)\.(?:abi3t?|(?:cpython-|cp|pypy)\d[\w-]*)(?<after>\.(?:so|pyd))",
+    // auditwheel's and delvewheel's hashes.
+    r"(?<before>)(?:[-.](?:[0-9a-f]{32}|[0-9a-f]{8}))+(?<after>\.(?:so|dll))",
+    // A shared library's version.
+    r"(?<before>\.so)(?:\.\d+)+(?<after>$|!)",
+    // Any other version of two or more numbers.
+    r"(?<before>[^/!])[-_.]v?\d+(?:\.\d+)+(?:[-.~]?(?:a|b|rc|dev|post)\d+)*(?:\+[0-9A-Za-z]+)?(?:-\d+)?(?<after>$|[-_./!])",
+    // A folder that is only a version.
+    r"(?<before>^|[/!])v?\d+(?:\.\d+)+(?<after>/)",
+];
+
+static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
+    CHANGING.iter().map(|pattern| Regex::new(pattern).expect("a fixed pattern")).collect()
+});
+
+/// `with` is given each changing part.
+fn replace_changing(path: &str, with: impl Fn(&str) -> String) -> String {
+    let replacement = |found: &Captures| {
+        let (whole, before, after) = (&found[0], &found["before"], &found["after"]);
+        format!("{before}{}{after}", with(&whole[before.len()..whole.len() - after.len()]))
+    };
+    PATTERNS
+        .iter()
+        .fold(path.to_owned(), |path, pattern| pattern.replace_all(&path, replacement).into())
+}
+
+/// Snapshots store these, so what this gives for a path must not change.
+pub(crate) fn without_versions(path: &str) -> String {
+    replace_changing(path, |_| String::new()).replace("//", "/")
+}
+
+/// A glob that matches `path`, and the same file of a later release.
+pub(crate) fn lasting_glob(path: &str) -> String {
+    // The separator stays, so that `_C.abi3.so` does not become a glob for `_C_extra.so` too.
+    let separator_and_mark =
+        |part: &str| part.chars().take(1).filter(|c| "-_.".contains(*c)).chain(['\0']).collect();
+    globset::escape(&replace_changing(path, separator_and_mark)).replace('\0', "*")
+}
+
+impl Place {
+    /// Names this file in any release, wherever the release lies on disk.
+    pub fn lasting_name(&self) -> String {
+        match &self.member {
+            Some(member) => without_versions(&format!("{}{NESTING}{member}", self.relative)),
+            None => without_versions(&self.relative),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::input::PathGlob;
+
+    #[test]
+    fn the_next_release_has_the_same_name_and_matches_the_glob() {
+        for (path, next, bare) in [
+            (
+                "vllm-0.4.0-cp311-cp311-manylinux1_x86_64.whl",
+                "vllm-0.35.1rc2.dev3+g1a2b.cu129-cp38-abi3-manylinux_2_27_x86_64.manylinux_2_28_x86_64.whl",
+                "vllm_x86_64.whl",
+            ),
+            ("a-1-py3-none-win_amd64.whl", "a-2.0-py3-none-win_amd64.whl", "a-win_amd64.whl"),
+            ("p/_C.cpython-311-x86_64-linux-gnu.so", "p/_C.abi3.so", "p/_C.so"),
+            ("p/_C.cp311-win_amd64.pyd", "p/_C.cp312-win_amd64.pyd", "p/_C.pyd"),
+            ("p.libs/libj.4a0b5c81.so.13", "p.libs/libj.0badf00d.so.13.1.2", "p.libs/libj.so"),
+            (
+                "ops-1.2.3/lib/libops-1.2.3.so",
+                "ops-1.10.0rc1/lib/libops-1.10.0.so",
+                "ops/lib/libops.so",
+            ),
+            ("ops_1.2-1_amd64.deb", "ops_1.3-2_amd64.deb", "ops_amd64.deb"),
+            ("ops-1.2-h1a2b_0.conda", "ops-1.3-h9c8d_1.conda", "ops.conda"),
+            ("libb_cuda128.so", "libb_cuda128.so", "libb_cuda128.so"),
+            ("sm_80/k[1].cubin", "sm_80/k[1].cubin", "sm_80/k[1].cubin"),
+        ] {
+            assert_eq!([without_versions(path), without_versions(next)], [bare, bare]);
+            let glob = PathGlob::new(&lasting_glob(path)).unwrap();
+            assert!(glob.matches_path(path) && glob.matches_path(next), "{}", lasting_glob(path));
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! Globs over kernel names.
+
+use std::fmt;
+
+use regex::Regex;
+
+use crate::names::Name;
+use crate::names::readable::plain;
+
+/// Knows only `*` and `?`. Never sees a return type or parameters, and ignores blanks.
+#[derive(Clone, Debug)]
+pub(crate) struct KernelGlob {
+    text: String,
+    pattern: Regex,
+    /// What comes before the first wildcard.
+    start: String,
+}
+
+fn comparable(text: &str) -> String {
+    plain(text).split_whitespace().collect()
+}
+
+impl KernelGlob {
+    pub fn new(text: &str) -> Result<Self, String> {
+        let (opened, closed) = (text.matches('<').count(), text.matches('>').count());
+        if opened != closed {
+            return Err(format!(
+                "`{text}` has unbalanced <>; YAML splits a list at commas, so quote a name that has one"
+            ));
+        }
+        let glob = comparable(text);
+        let pattern = regex::escape(&glob).replace(r"\*", ".*").replace(r"\?", ".");
+        let pattern =
+            Regex::new(&format!("(?s)^{pattern}$")).map_err(|_| "this glob is too large")?;
+        let start = glob.split(['*', '?']).next().unwrap_or_default().to_owned();
+        Ok(Self { text: text.into(), pattern, start })
+    }
+
+    pub fn matches(&self, name: &Name) -> bool {
+        let forms = [name.template(), name.identifier(), name.mangled()];
+        forms.iter().any(|form| self.pattern.is_match(form)) || self.matches_instance(name)
+    }
+
+    fn matches_instance(&self, name: &Name) -> bool {
+        let (template, identifier) = (name.template(), name.identifier());
+        // Demangling is slow, and the start of most globs rules a kernel out without it.
+        let may_match = |head: &str| {
+            head.starts_with(&self.start)
+                || self.start.strip_prefix(head).is_some_and(|rest| rest.starts_with('<'))
+        };
+        if !may_match(template) && !may_match(identifier) {
+            return false;
+        }
+        let instance = comparable(&name.instance());
+        let unqualified = instance.get(template.len() - identifier.len()..).unwrap_or_default();
+        self.pattern.is_match(&instance)
+            || self.text.contains('<') && self.pattern.is_match(unqualified)
+    }
+}
+
+impl fmt::Display for KernelGlob {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::names::Interner;
+
+    #[test]
+    fn a_glob_matches_four_forms_and_never_the_parameters() {
+        let mangled = "_ZN2ns12_GLOBAL__N_14gemmIfLj8EEEvPT_6Params";
+        let name = Interner::default().intern(mangled.as_bytes());
+        for (glob, expected) in [
+            (mangled, true),
+            ("_ZN2ns*", true),
+            ("gemm", true),
+            ("ns::gem?", true),
+            ("ns::(anonymous namespace)::gemm", true),
+            ("ns::gemm<float,8>", true),
+            ("ns::gemm<float, 8u>", true),
+            ("gemm<*, 8>", true),
+            ("*float*", true),
+            ("ns::gemm<float, 4>", false),
+            ("gem", false),
+            ("void *", false),
+            ("*, Params)", false),
+            ("ns::[g]emm", false),
+        ] {
+            assert_eq!(KernelGlob::new(glob).unwrap().matches(&name), expected, "{glob}");
+        }
+        assert!(KernelGlob::new("k<float").is_err());
+    }
+}

@@ -1,0 +1,210 @@
+//! The scalar values of a policy.
+
+use std::ops::RangeInclusive;
+
+use jiff::civil::Date;
+
+use crate::finding::Level;
+use crate::gpu::{Arch, arch_list, table};
+use crate::inventory::resource::Resource;
+use crate::prose;
+
+pub(super) const TRUE: [&str; 4] = ["true", "yes", "on", "y"];
+pub(super) const FALSE: [&str; 4] = ["false", "no", "off", "n"];
+pub(super) const LEVELS: [&str; 3] = ["error", "warning", "off"];
+pub(super) const COVERAGES: [&str; 2] = ["kernel", "template"];
+
+pub(super) fn is_none(text: &str) -> bool {
+    text.eq_ignore_ascii_case("none")
+}
+
+/// A value, or `None` for the word that lifts it.
+pub(super) fn or_none<T>(
+    text: &str,
+    parse: impl Fn(&str) -> Result<T, String>,
+) -> Result<Option<T>, String> {
+    if is_none(text) { Ok(None) } else { parse(text).map(Some) }
+}
+
+/// The closest of `known`, if any is close.
+pub(crate) fn nearest<'a>(text: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let typed = text.to_lowercase().replace(['_', ' '], "-");
+    let score = |word: &str| {
+        let shares_a_word = typed.len() > 2 && (typed.contains(word) || word.contains(&typed));
+        strsim::normalized_damerau_levenshtein(&typed, word) + if shares_a_word { 0.3 } else { 0.0 }
+    };
+    let scored = known.into_iter().filter(|_| typed.len() < 100).map(|word| (score(word), word));
+    scored
+        .filter(|&(score, _)| score >= 0.45)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, word)| word)
+}
+
+/// The index of `text` among `words`, in any letter case.
+pub(super) fn choice(text: &str, words: &[&str]) -> Result<usize, String> {
+    words.iter().position(|word| word.eq_ignore_ascii_case(text)).ok_or_else(|| {
+        let guess =
+            nearest(text, words.iter().copied()).map(|word| format!("; did you mean `{word}`?"));
+        format!("`{text}` is not one of {}{}", words.join(", "), guess.unwrap_or_default())
+    })
+}
+
+pub(super) fn boolean(text: &str) -> Result<bool, String> {
+    match (choice(text, &TRUE), choice(text, &FALSE)) {
+        (Err(_), Err(_)) => Err(format!("`{text}` is neither true nor false")),
+        (is_true, _) => Ok(is_true.is_ok()),
+    }
+}
+
+/// `None` is off.
+pub(super) fn level(text: &str) -> Result<Option<Level>, String> {
+    choice(text, &LEVELS).map(|index| [Some(Level::Error), Some(Level::Warning), None][index])
+}
+
+pub(super) fn whole(text: &str, range: RangeInclusive<u32>) -> Result<u32, String> {
+    let number = text.parse().ok().filter(|number| range.contains(number));
+    number.ok_or_else(|| match range.end() {
+        &u32::MAX => format!("`{text}` is not a whole number"),
+        end => format!("`{text}` is not a whole number from {} to {end}", range.start()),
+    })
+}
+
+/// `512`, `48KB`, `1.5 GiB`. KB and KiB are both 1024, as in CUDA's own documents.
+pub(crate) fn size(text: &str) -> Result<u64, String> {
+    let (digits, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let shift = match unit.to_ascii_lowercase().as_str() {
+        "" | "b" | "bytes" => Some(0),
+        "k" | "kb" | "kib" => Some(10),
+        "m" | "mb" | "mib" => Some(20),
+        "g" | "gb" | "gib" => Some(30),
+        "t" | "tb" | "tib" => Some(40),
+        _ => None,
+    };
+    let amount = digits
+        .trim()
+        .replace('_', "")
+        .parse::<f64>()
+        .ok()
+        .filter(|amount| (0.0..1e15).contains(amount));
+    match (amount, shift) {
+        // `1.024` bytes can only be a thousands separator, and `1,024` could be a decimal comma.
+        (Some(amount), Some(shift)) if shift > 0 || !digits.contains('.') => {
+            Ok(((amount * (1u64 << shift) as f64) as u64).min(u64::MAX / 2))
+        }
+        _ => Err(format!(
+            "`{text}` is not a size; write it like 512, 48KB or 1.5GB, with no separators"
+        )),
+    }
+}
+
+pub(super) fn amount(resource: Resource, text: &str) -> Result<u64, String> {
+    if resource.is_bytes() { size(text) } else { whole(text, 0..=u32::MAX).map(u64::from) }
+}
+
+pub(super) fn percent(text: &str) -> Result<f64, String> {
+    let number = text.strip_suffix('%').and_then(|number| number.trim().parse().ok());
+    let number = number.filter(|number: &f64| number.is_finite() && *number >= 0.0);
+    number.ok_or_else(|| format!("`{text}` is not a percentage; write it with its sign, like 25%"))
+}
+
+pub(super) fn occupancy(text: &str) -> Result<f64, String> {
+    Some(percent(text)?)
+        .filter(|&percent| percent <= 100.0)
+        .ok_or_else(|| format!("`{text}` is above 100%"))
+}
+
+pub(crate) fn date(text: &str) -> Result<Date, String> {
+    text.parse().map_err(|_| format!("`{text}` is not a date; write it like 2027-06-30"))
+}
+
+/// How much a figure may grow.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Tolerance {
+    Amount(u64),
+    Percent(f64),
+}
+
+impl Tolerance {
+    pub(super) fn parse(
+        text: &str,
+        amount: impl Fn(&str) -> Result<u64, String>,
+    ) -> Result<Self, String> {
+        if text.ends_with('%') {
+            percent(text).map(Self::Percent)
+        } else {
+            amount(text).map(Self::Amount)
+        }
+    }
+
+    /// The largest figure allowed.
+    pub fn above(self, known: u64) -> u64 {
+        known.saturating_add(match self {
+            Self::Amount(amount) => amount,
+            Self::Percent(percent) => (known as f64 * percent / 100.0) as u64,
+        })
+    }
+
+    pub fn describe(self, amount: impl Fn(u64) -> String) -> String {
+        match self {
+            Self::Amount(value) => amount(value),
+            Self::Percent(percent) => prose::percent(percent),
+        }
+    }
+}
+
+/// Selects images by architecture: `90` (with any suffix), `90a`, `>=90`, `<80`.
+#[derive(Clone, Debug)]
+pub(crate) enum SmSelector {
+    Exact(Arch),
+    Range(RangeInclusive<u32>),
+}
+
+impl SmSelector {
+    /// Reads one selector, or several that are alternatives.
+    pub fn parse_list(text: &str) -> Result<Vec<Self>, String> {
+        let mut words = text.split([' ', ',', ';']).filter(|word| !word.is_empty());
+        let mut selectors = Vec::new();
+        while let Some(word) = words.next() {
+            let (sign, arch) =
+                word.split_at(word.find(|c| !"<>=".contains(c)).unwrap_or(word.len()));
+            let arch = arch_list::parse_arch(if arch.is_empty() {
+                words.next().unwrap_or(word)
+            } else {
+                arch
+            })?;
+            let number = table::current_number(arch.number);
+            selectors.push(match (sign, arch.suffix) {
+                ("" | "=" | "==", Some(_)) => Self::Exact(arch),
+                ("" | "=" | "==", None) => Self::Range(number..=number),
+                (">=", None) => Self::Range(number..=u32::MAX),
+                (">", None) => Self::Range(number + 1..=u32::MAX),
+                ("<=", None) => Self::Range(0..=number),
+                ("<", None) => Self::Range(0..=number - 1),
+                _ => {
+                    return Err(format!(
+                        "`{text}` is not an SM selector; write it like 90, 90a or \">=90\""
+                    ));
+                }
+            });
+        }
+        // `>=80, <90` reads as both bounds at once; as alternatives they would select everything.
+        selectors.sort_by_key(
+            |selector| matches!(selector, Self::Range(numbers) if *numbers.start() == 0),
+        );
+        if let [Self::Range(from), Self::Range(to)] = &selectors[..]
+            && *from.end() == u32::MAX
+            && *to.start() == 0
+            && from.start() <= to.end()
+        {
+            return Ok(vec![Self::Range(*from.start()..=*to.end())]);
+        }
+        if selectors.is_empty() { Err("no SM is named".into()) } else { Ok(selectors) }
+    }
+
+    pub fn matches(&self, arch: Arch) -> bool {
+        match self {
+            Self::Exact(wanted) => *wanted == arch,
+            Self::Range(numbers) => numbers.contains(&table::current_number(arch.number)),
+        }
+    }
+}

@@ -1,0 +1,200 @@
+//! YAML as a tree whose scalars are their text as typed, each with its place in the file.
+//!
+//! Typed deserialising would turn `12.10` into 12.1 and stop at the first mistake.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_saphyr::{Spanned, UserMessageFormatter};
+
+use crate::finding::{Location, Origin, Problem};
+
+const MAX_ALIASES: usize = 1000;
+
+/// Values in all, once aliases are expanded.
+const MAX_NODES: usize = 100_000;
+
+#[derive(Debug)]
+pub(super) struct Node {
+    pub origin: Origin,
+    pub value: Value,
+}
+
+#[derive(Debug)]
+pub(super) enum Value {
+    Empty,
+    Text(String),
+    List(Vec<Node>),
+    Map(Vec<Entry>),
+}
+
+#[derive(Debug)]
+pub(super) struct Entry {
+    pub key: String,
+    pub key_origin: Origin,
+    /// The key and as much of the value as shares its line.
+    pub origin: Origin,
+    pub node: Node,
+}
+
+pub(super) fn parse(path: &str, text: &str) -> Result<Node, Problem> {
+    let file = File { path: path.into(), text, lines: text.lines().map(Arc::from).collect() };
+    let options = serde_saphyr::options! {
+        budget: serde_saphyr::budget! { max_aliases: MAX_ALIASES, max_nodes: MAX_NODES, enforce_alias_anchor_ratio: false },
+        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_NODES },
+        reject_unsupported_tags: true,
+        with_snippet: false,
+    };
+    match serde_saphyr::from_str_with_options(text, options) {
+        Ok(root) => Ok(file.node(root)),
+        Err(error) => Err(file.problem(&error)),
+    }
+}
+
+struct File<'a> {
+    path: Arc<str>,
+    text: &'a str,
+    lines: Vec<Arc<str>>,
+}
+
+impl File<'_> {
+    fn locate(&self, at: serde_saphyr::Location) -> Location {
+        let line = (at.line() as usize).clamp(1, self.lines.len().max(1));
+        Location {
+            path: self.path.clone(),
+            line: line as u32,
+            column: at.column().max(1) as u32,
+            width: at.span().len().max(1) as u32,
+            text: self.lines.get(line - 1).cloned().unwrap_or_default(),
+        }
+    }
+
+    fn node(&self, raw: Spanned<Raw>) -> Node {
+        let mut location = self.locate(raw.referenced);
+        let value = match raw.value {
+            Raw::Null => Value::Empty,
+            Raw::Text(text) if text.trim().is_empty() => Value::Empty,
+            Raw::Text(text) => Value::Text(text.trim().into()),
+            Raw::Typed => Value::Text(self.as_typed(raw.defined.span()).unwrap_or_default().into()),
+            Raw::List(items) => {
+                Value::List(items.into_iter().map(|item| self.node(item)).collect())
+            }
+            Raw::Map(entries) => {
+                Value::Map(entries.into_iter().map(|(key, value)| self.entry(key, value)).collect())
+            }
+        };
+        let last = match &value {
+            Value::List(items) => items.last(),
+            Value::Map(entries) => entries.last().map(|entry| &entry.node),
+            _ => None,
+        };
+        if let Some(last) = last {
+            let is_bracketed = location
+                .text
+                .chars()
+                .nth(location.column as usize - 1)
+                .is_some_and(|c| "[{".contains(c));
+            stretch(&mut location, last, is_bracketed.into());
+        }
+        Node { origin: Origin::Policy(location), value }
+    }
+
+    fn entry(&self, key: Spanned<String>, value: Spanned<Raw>) -> Entry {
+        let (mut location, node) = (self.locate(key.referenced), self.node(value));
+        let key_origin = Origin::Policy(location.clone());
+        stretch(&mut location, &node, 0);
+        Entry { key: key.value, key_origin, origin: Origin::Policy(location), node }
+    }
+
+    fn as_typed(&self, span: serde_saphyr::Span) -> Option<&str> {
+        self.text.get(span.byte_offset()? as usize..)?.get(..span.byte_len()? as usize)
+    }
+
+    fn problem(&self, error: &serde_saphyr::Error) -> Problem {
+        let location = error.location().map(|at| self.locate(at));
+        let rendered = error.without_snippet().render_with_formatter(&UserMessageFormatter);
+        let cause = rendered.split(" at line ").next().unwrap_or_default();
+        let line = location.as_ref().map_or("", |location| &location.text);
+        let starts_value = |sign: &str| {
+            [": ", "- ", "[", ", "].iter().any(|before| line.contains(&format!("{before}{sign}")))
+        };
+        let mut problem = Problem::new(format!("the policy is not valid YAML: {cause}"));
+        if error.budget_breach().is_some() || cause.contains("limit") {
+            problem.message = format!(
+                "the policy exceeds the limit of {MAX_ALIASES} aliases, {MAX_NODES} values or 64 levels: {cause}"
+            );
+        } else if let Some(sign) =
+            ["*", ">", "!", "%", "@"].into_iter().find(|sign| starts_value(sign))
+        {
+            problem.hint = Some(format!(
+                "YAML gives a leading `{sign}` its own meaning; quote the value, as in \"{sign}…\""
+            ));
+        } else if line.contains('\\') && line.contains('"') {
+            problem.hint =
+                Some("inside double quotes `\\` starts an escape; use `/` or single quotes".into());
+        }
+        Problem { origin: location.map(Origin::Policy), ..problem }
+    }
+}
+
+/// Widens a location to the end of `last`, if that is on the same line.
+fn stretch(location: &mut Location, last: &Node, extra: u32) {
+    if let Some(end) = last.origin.location().filter(|end| end.line == location.line) {
+        location.width =
+            (end.column + end.width + extra).saturating_sub(location.column).max(location.width);
+    }
+}
+
+enum Raw {
+    Null,
+    Text(String),
+    /// A number or a boolean, whose text is then taken from the file.
+    Typed,
+    List(Vec<Spanned<Raw>>),
+    Map(Vec<(Spanned<String>, Spanned<Raw>)>),
+}
+
+impl<'de> Deserialize<'de> for Raw {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(RawVisitor)
+    }
+}
+
+struct RawVisitor;
+
+macro_rules! typed {
+    ($($visit:ident: $type:ty),*) => {
+        $(fn $visit<E>(self, _: $type) -> Result<Raw, E> { Ok(Raw::Typed) })*
+    };
+}
+
+impl<'de> Visitor<'de> for RawVisitor {
+    type Value = Raw;
+
+    typed!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_i128: i128, visit_u128: u128, visit_f64: f64);
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("text, a list or a mapping")
+    }
+
+    fn visit_unit<E>(self) -> Result<Raw, E> {
+        Ok(Raw::Null)
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Raw, E> {
+        Ok(Raw::Text(text.into()))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Raw, A::Error> {
+        std::iter::from_fn(|| items.next_element().transpose())
+            .collect::<Result<_, _>>()
+            .map(Raw::List)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Raw, A::Error> {
+        std::iter::from_fn(|| entries.next_entry().transpose())
+            .collect::<Result<_, _>>()
+            .map(Raw::Map)
+    }
+}

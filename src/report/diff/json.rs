@@ -1,0 +1,68 @@
+//! The fields are an interface: add, never rename.
+
+use std::io::{self, Write};
+
+use serde_json::{Value, json};
+
+use super::route_name;
+use crate::baseline::diff::{Diff, FileDiff};
+use crate::gpu::device::Gpu;
+use crate::inventory::resource::UNBOUNDED;
+use crate::report::escape::write_json;
+
+pub(crate) fn write(diff: &Diff, out: &mut dyn Write) -> io::Result<()> {
+    let report = json!({
+        "version": 1,
+        "unchanged_files": diff.unchanged_files,
+        "added_files": counted("file", &diff.added_files),
+        "removed_files": counted("file", &diff.removed_files),
+        "files": diff.files.iter().map(file).collect::<Value>(),
+    });
+    write_json(&report, out)
+}
+
+fn counted(key: &str, items: &[(String, usize)]) -> Value {
+    items.iter().map(|(name, kernels)| json!({key: name, "kernels": kernels})).collect()
+}
+
+fn change([old, new]: [impl serde::Serialize; 2]) -> Value {
+    json!({"old": old, "new": new})
+}
+
+fn file(file: &FileDiff) -> Value {
+    let gpus = |gpus: &[Gpu]| gpus.iter().map(Gpu::to_string).collect::<Value>();
+    let coverage = file.coverage.iter().map(|item| {
+        json!({"gpus": gpus(&item.gpus), "kernels": item.kernels, "route": change(item.routes.map(route_name))})
+    });
+    let drivers = file.drivers.iter().map(|item| {
+        let causes = item.needs.map(|need| need.map(|need| need.to_string()));
+        json!({"gpus": gpus(&item.gpus), "driver": change(item.drivers.map(|driver| driver.short())), "cause": change(causes)})
+    });
+    let sizes = file
+        .sizes
+        .iter()
+        .map(|(target, bytes)| json!({"arch": target.to_string(), "stored_bytes": change(*bytes)}));
+    let resources = file.resources.iter().map(|item| {
+        json!({
+            "template": item.template,
+            "resource": item.resource.key(),
+            "worse": item.worse,
+            "better": item.better,
+            "kernel": item.label,
+            "image": item.image.to_string(),
+            "figure": change(item.figures.map(|figure| Some(figure).filter(|&figure| figure != UNBOUNDED))),
+            "occupancy": item.occupancy.map(|(threads, percents)| json!({"block_size": threads, "percent": change(percents)})),
+        })
+    });
+    json!({
+        "file": file.name,
+        "kernels": change(file.kernels),
+        "stored_bytes": change(file.stored_bytes),
+        "coverage": coverage.collect::<Value>(),
+        "drivers": drivers.collect::<Value>(),
+        "sizes": sizes.collect::<Value>(),
+        "added": counted("template", &file.added),
+        "removed": counted("template", &file.removed),
+        "resources": resources.collect::<Value>(),
+    })
+}

@@ -1,0 +1,143 @@
+//! What changed between two builds, and the wording that its formats share.
+
+pub(crate) mod json;
+pub(crate) mod markdown;
+pub(crate) mod text;
+
+use crate::baseline::diff::{CoverageChange, Diff, DriverChange, FileDiff, ResourceChange};
+use crate::gpu::device::Gpu;
+use crate::gpu::load::Route;
+use crate::names::readable::shorten;
+use crate::prose::{self, count, size};
+
+fn route_name(route: Route) -> &'static str {
+    match route {
+        Route::None => "none",
+        Route::Uncertain => "uncertain",
+        Route::Jit => "jit",
+        Route::Native => "native",
+    }
+}
+
+/// Sentences on the builds as a whole.
+fn overview(diff: &Diff) -> Vec<String> {
+    let files = |verb: &str, files: &[(String, usize)]| {
+        let lines = files.iter().map(|(name, kernels)| {
+            format!("{verb} `{}`, with {}", shorten(name, 120), count(*kernels, "kernel"))
+        });
+        prose::first(5, "file", lines)
+    };
+    let counts = match (diff.files.len(), diff.unchanged_files) {
+        (0, unchanged) => format!("no change in {}", count(unchanged, "file")),
+        (changed, unchanged) => format!("{} changed, {unchanged} did not", count(changed, "file")),
+    };
+    [vec![counts], files("removed", &diff.removed_files), files("added", &diff.added_files)]
+        .concat()
+}
+
+fn growth([old, new]: [u64; 2]) -> String {
+    match (old, new) {
+        (0, _) => format!("new, {}", size(new)),
+        (_, 0) => format!("gone, was {}", size(old)),
+        _ => format!(
+            "{} to {}, {:+.1}%",
+            size(old),
+            size(new),
+            (new as f64 / old as f64 - 1.0) * 100.0
+        ),
+    }
+}
+
+/// Labelled sentences on one file, the gravest first. `most` bounds each list.
+fn facts(file: &FileDiff, most: usize) -> Vec<(&'static str, String)> {
+    let mut facts: Vec<_> = prose::first(most, "change", file.coverage.iter().map(coverage))
+        .into_iter()
+        .map(|line| ("coverage", line))
+        .collect();
+    facts.extend(file.drivers.iter().map(|change| ("driver", driver(change))));
+
+    let mut sizes: Vec<_> = file.sizes.iter().collect();
+    sizes.sort_by_key(|(_, [old, new])| {
+        std::cmp::Reverse((*old == 0 || *new == 0, old.abs_diff(*new)))
+    });
+    let step = |(target, [old, new]): &&(_, [u64; 2])| match (old, new) {
+        (0, _) | (_, 0) => format!("{target} {}", growth([*old, *new])),
+        _ => format!("{target} {}{}", if new > old { '+' } else { '-' }, size(old.abs_diff(*new))),
+    };
+    if !sizes.is_empty() {
+        facts.push(("size", growth(file.stored_bytes)));
+        facts.extend(
+            prose::first(most.saturating_add(2), "architecture", sizes.iter().map(step))
+                .chunks(4)
+                .map(|steps| ("size", steps.join("; "))),
+        );
+    }
+    for (label, templates) in [("removed", &file.removed), ("added", &file.added)] {
+        let lines =
+            templates.iter().map(|(name, kernels)| format!("{kernels} × `{}`", shorten(name, 80)));
+        facts.extend(
+            prose::first(most.div_ceil(2), "template", lines).into_iter().map(|line| (label, line)),
+        );
+    }
+    facts
+}
+
+fn kernel_counts(file: &FileDiff) -> String {
+    let total = |templates: &[(String, usize)]| {
+        prose::number(templates.iter().map(|(_, kernels)| kernels).sum::<usize>())
+    };
+    format!(
+        "{}: {} added, {} removed",
+        count(file.kernels[1], "kernel"),
+        total(&file.added),
+        total(&file.removed)
+    )
+}
+
+fn gpus(gpus: &[Gpu]) -> String {
+    prose::join(gpus, " ")
+}
+
+fn coverage(change: &CoverageChange) -> String {
+    let verb = match change.routes {
+        [_, Route::None] => "lost",
+        [Route::None, Route::Native] => "gained",
+        [Route::None, Route::Jit] => "gained PTX for",
+        [_, Route::Jit] => "now need PTX on",
+        [_, Route::Native] => "gained a cubin for",
+        [_, Route::Uncertain] => "may not load on",
+    };
+    format!("{} {verb} {}", count(change.kernels, "kernel"), gpus(&change.gpus))
+}
+
+fn driver(change: &DriverChange) -> String {
+    let [old, new] = change.drivers.map(|driver| driver.short());
+    let cause = change.needs[1].map(|need| format!(" ({need})")).unwrap_or_default();
+    format!("{old} to {new}{cause} on {}", gpus(&change.gpus))
+}
+
+const RESOURCE_TITLES: [&str; 5] = ["Template", "Worst change", "Worse", "Better", "Occupancy"];
+
+/// Under `RESOURCE_TITLES`.
+fn resource_cells(change: &ResourceChange) -> [String; 5] {
+    let [old, new] = change.figures.map(|figure| change.resource.figure(figure));
+    let occupancy = change.occupancy.map(|(_, [old, new])| format!("{old:.0}% to {new:.0}%"));
+    [
+        shorten(&change.template, 120),
+        format!(
+            "{} {} to {new} on {}",
+            change.resource.key(),
+            old.trim_end_matches(" B"),
+            change.image
+        ),
+        prose::number(change.worse),
+        prose::number(change.better),
+        occupancy.unwrap_or_default(),
+    ]
+}
+
+fn hidden_changes(file: &FileDiff, shown: usize) -> Option<String> {
+    let hidden = file.resources.get(shown..).filter(|hidden| !hidden.is_empty())?;
+    let worse = hidden.iter().filter(|change| change.step() > 0).count();
+    Some(format!("and {}, {worse} of them for the worse", count(hidden.len(), "smaller change")))
+}

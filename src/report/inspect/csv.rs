@@ -1,0 +1,76 @@
+//! One row for each kernel in each image. The columns are an interface: add at the end.
+
+use std::io::{self, Write};
+
+use super::Inspection;
+use super::labels::Label;
+use crate::report::escape::cell;
+
+const COLUMNS: [&str; 17] = [
+    "file",
+    "member",
+    "role",
+    "kind",
+    "arch",
+    "name",
+    "template",
+    "demangled",
+    "registers",
+    "local_bytes",
+    "local_unbounded",
+    "shared_bytes",
+    "constant_bytes",
+    "code_bytes",
+    "spill_instructions",
+    "parameter_bytes",
+    "max_threads",
+];
+
+pub(crate) fn write(inspection: &Inspection, out: &mut dyn Write) -> io::Result<()> {
+    let names = inspection.shown_names(true);
+    let mut rows = Vec::new();
+    for file in &inspection.build.files {
+        for module in &file.inventory.modules {
+            for image in module.images.iter().filter(|image| inspection.shows_image(image)) {
+                let kernels = image
+                    .functions
+                    .iter()
+                    .flatten()
+                    .filter(|function| function.kernel && names.contains(&function.name));
+                rows.extend(kernels.map(|kernel| (&file.place, module.role, image, kernel)));
+            }
+        }
+    }
+    // The csv crate's own conversion would hide a closed pipe behind another error kind.
+    let io_error = |error: ::csv::Error| match error.into_kind() {
+        ::csv::ErrorKind::Io(error) => error,
+        other => io::Error::other(format!("{other:?}")),
+    };
+    let mut csv = ::csv::Writer::from_writer(out);
+    csv.write_record(COLUMNS).map_err(io_error)?;
+    for (place, role, image, kernel) in inspection.sorted(rows, |row| row.3) {
+        let figure =
+            |figure: Option<u32>| figure.map(|figure| figure.to_string()).unwrap_or_default();
+        let record: [String; COLUMNS.len()] = [
+            cell(&place.file),
+            cell(place.member.as_deref().unwrap_or_default()),
+            role.label().into(),
+            image.kind.label().into(),
+            image.label().unwrap_or_default(),
+            cell(kernel.name.mangled()),
+            cell(kernel.name.template()),
+            cell(kernel.name.demangled()),
+            figure(kernel.registers),
+            figure(kernel.local_bytes),
+            kernel.local_unbounded.to_string(),
+            figure(kernel.shared_bytes),
+            figure(kernel.constant_bytes),
+            figure(kernel.code_bytes),
+            figure(kernel.spill_instructions),
+            figure(kernel.parameter_bytes),
+            figure(kernel.max_threads),
+        ];
+        csv.write_record(record).map_err(io_error)?;
+    }
+    csv.flush()
+}

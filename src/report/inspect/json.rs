@@ -1,0 +1,198 @@
+//! The fields are an interface: add, never rename. A figure that is not known is null.
+
+use std::collections::HashSet;
+use std::io::{self, Write};
+
+use serde::{Serialize, Serializer};
+use serde_json::{Value, json};
+
+use super::Inspection;
+use super::labels::Label;
+use crate::catalog::support::Support;
+use crate::input::CudaFile;
+use crate::inventory::{Function, Host, Image, InstructionMix, Module, Traffic};
+use crate::names::Name;
+use crate::report::escape::write_json;
+
+#[derive(Serialize)]
+struct Report<'a> {
+    version: u32,
+    files: Vec<FileView<'a>>,
+    unreadable: Value,
+}
+
+#[derive(Serialize)]
+struct FileView<'a> {
+    #[serde(flatten)]
+    facts: Value,
+    modules: Vec<ModuleView<'a>>,
+}
+
+#[derive(Serialize)]
+struct ModuleView<'a> {
+    role: &'static str,
+    offset: u64,
+    stored_bytes: u64,
+    images: Vec<ImageView<'a>>,
+}
+
+/// Its functions become JSON one at a time, since a library can have hundreds of thousands.
+struct ImageView<'a>(&'a Image, Vec<&'a Function>);
+
+impl Serialize for ImageView<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Whole<'a> {
+            #[serde(flatten)]
+            facts: Value,
+            #[serde(serialize_with = "functions")]
+            functions: &'a [&'a Function],
+        }
+        fn functions<S: Serializer>(
+            functions: &[&Function],
+            serializer: S,
+        ) -> Result<S::Ok, S::Error> {
+            serializer.collect_seq(functions.iter().copied().map(function))
+        }
+        Whole { facts: image(self.0), functions: &self.1 }.serialize(serializer)
+    }
+}
+
+pub(crate) fn write(inspection: &Inspection, out: &mut dyn Write) -> io::Result<()> {
+    let names = inspection.shown_names(true);
+    let files =
+        inspection.build.files.iter().zip(&inspection.matrix.rows).map(|(file, (_, support))| {
+            FileView {
+                facts: file_facts(inspection, file, support),
+                modules: file
+                    .inventory
+                    .modules
+                    .iter()
+                    .map(|module| module_view(inspection, module, &names))
+                    .collect(),
+            }
+        });
+    let unreadable = inspection.build.unreadable.iter();
+    let unreadable = unreadable.map(
+        |(place, reason)| json!({"file": place.file, "member": place.member, "error": reason}),
+    );
+    write_json(
+        &Report { version: 1, files: files.collect(), unreadable: unreadable.collect() },
+        out,
+    )
+}
+
+fn module_view<'a>(
+    inspection: &Inspection,
+    module: &'a Module,
+    names: &HashSet<&Name>,
+) -> ModuleView<'a> {
+    let images = module.images.iter().filter(|image| inspection.shows_image(image)).map(|image| {
+        let functions =
+            image.functions.iter().flatten().filter(|function| names.contains(&function.name));
+        ImageView(image, inspection.sorted(functions.collect(), |function| function))
+    });
+    ModuleView {
+        role: module.role.label(),
+        offset: module.offset,
+        stored_bytes: module.stored_bytes,
+        images: images.collect(),
+    }
+}
+
+fn file_facts(inspection: &Inspection, file: &CudaFile, support: &[Support]) -> Value {
+    let gpus = inspection.matrix.gpus.iter().zip(support).map(|(gpu, support)| {
+        json!({
+            "gpu": gpu.to_string(),
+            "sm": format!("sm_{}", gpu.sm),
+            "status": support.status(),
+            "native": support.native,
+            "jit": support.jit,
+            "uncertain": support.uncertain,
+            "none": support.none,
+            "driver": support.driver.map(|driver| driver.short()),
+        })
+    });
+    json!({
+        "file": file.place.file,
+        "member": file.place.member,
+        "source": file.inventory.source.label(),
+        "host": file.inventory.host.as_ref().map(host),
+        "damage": file.inventory.damage,
+        "gpus": gpus.collect::<Value>(),
+    })
+}
+
+fn host(host: &Host) -> Value {
+    let sections = host.sections.iter().map(
+        |section| json!({"name": section.name, "offset": section.offset, "bytes": section.bytes}),
+    );
+    json!({
+        "format": host.format.label(),
+        "kind": host.kind.label(),
+        "machine": host.machine,
+        "sections": sections.collect::<Value>(),
+        "libraries": host.libraries,
+        "driver_imports": host.driver_imports,
+        "runtime_imports": host.runtime_imports,
+    })
+}
+
+fn image(image: &Image) -> Value {
+    json!({
+        "kind": image.kind.label(),
+        "raw_kind": image.raw_kind,
+        "arch": image.label(),
+        "version": image.version.map(|version| version.to_string()),
+        "debug": image.debug,
+        "host_system": image.host_system.map(Label::label),
+        "compression": image.compression.label(),
+        "concatenated": image.concatenated,
+        "relocatable": image.relocatable,
+        "stored_bytes": image.stored_bytes,
+        "expanded_bytes": image.expanded_bytes,
+        "identifier": image.identifier,
+        "toolkit": image.toolkit.map(|version| version.to_string()),
+        "error": image.error,
+    })
+}
+
+fn function(function: &Function) -> Value {
+    json!({
+        "name": function.name.mangled(),
+        "demangled": function.name.demangled(),
+        "kernel": function.kernel,
+        "registers": function.registers,
+        "local_bytes": function.local_bytes,
+        "local_unbounded": function.local_unbounded,
+        "shared_bytes": function.shared_bytes,
+        "shared_reserved_bytes": function.shared_reserved_bytes,
+        "constant_bytes": function.constant_bytes,
+        "code_bytes": function.code_bytes,
+        "instructions": function.instructions,
+        "spill_instructions": function.spill_instructions,
+        "parameter_bytes": function.parameter_bytes,
+        "max_threads": function.max_threads,
+        "required_threads": function.required_threads,
+        "barriers": function.barriers,
+        "source": function.source.as_ref().map(|source| json!({"path": source.path, "line": source.line})),
+        "directives": function.ptx.as_ref().map(|ptx| &ptx.directives),
+        "static_mix": function.ptx.as_ref().map(|ptx| mix(&ptx.mix)),
+    })
+}
+
+fn mix(mix: &InstructionMix) -> Value {
+    let traffic = |traffic: Traffic| json!({"loaded_bytes": traffic.loaded_bytes, "stored_bytes": traffic.stored_bytes});
+    json!({
+        "global": traffic(mix.global),
+        "shared": traffic(mix.shared),
+        "local": traffic(mix.local),
+        "constant": traffic(mix.constant),
+        "generic": traffic(mix.generic),
+        "fp16_operations": mix.fp16_operations,
+        "fp32_operations": mix.fp32_operations,
+        "fp64_operations": mix.fp64_operations,
+        "tensor_operations": mix.tensor_operations,
+        "operations_per_global_byte": mix.operations_per_global_byte(),
+    })
+}

@@ -1,0 +1,30 @@
+//! The words for an inventory's kinds in JSON and CSV. They are an interface.
+
+use crate::inventory::{Compression, HostFormat, HostKind, HostSystem, ImageKind, Role, Source};
+
+pub(super) trait Label: Copy {
+    fn label(self) -> &'static str;
+}
+
+macro_rules! labels {
+    ($($type:ident { $($variant:ident $label:literal),* })*) => {$(
+        impl Label for $type {
+            fn label(self) -> &'static str {
+                match self { $(Self::$variant => $label),* }
+            }
+        }
+    )*};
+}
+
+labels! {
+    Source { Host "host", Fatbin "fatbin", Cubin "cubin", Ptx "ptx" }
+    Role { Linked "linked", Prelink "prelink", Embedded "embedded", Bare "bare" }
+    ImageKind {
+        Cubin "cubin", Ptx "ptx", LtoIr "lto-ir", RelocatablePtx "relocatable-ptx", TileIr "tile-ir",
+        OldFatbin "old-fatbin", Offload "offload", Unknown "unknown"
+    }
+    Compression { None "none", Lz4 "lz4", Zstd "zstd", Unknown "unknown" }
+    HostSystem { Linux "linux", Windows "windows" }
+    HostFormat { Elf "elf", Pe "pe", Coff "coff" }
+    HostKind { Library "library", Executable "executable", Object "object" }
+}

@@ -1,0 +1,99 @@
+//! The inventory itself, filtered and sorted.
+
+pub(crate) mod csv;
+pub(crate) mod json;
+mod labels;
+pub(crate) mod text;
+
+use std::cmp::Reverse;
+use std::collections::HashSet;
+
+use rayon::prelude::*;
+
+use crate::catalog::Catalog;
+use crate::catalog::support::Matrix;
+use crate::input::Build;
+use crate::inventory::resource::Resource;
+use crate::inventory::{Function, Image};
+use crate::names::Name;
+use crate::policy::{KernelGlob, SmSelector};
+
+pub(crate) struct Inspection<'a> {
+    pub build: &'a Build,
+    pub catalog: &'a Catalog<'a>,
+    /// Its rows are in the order of the build's files.
+    pub matrix: Matrix,
+    pub kernels: &'a [KernelGlob],
+    pub sm: &'a [SmSelector],
+    pub sort: Option<Sort>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum Sort {
+    Registers,
+    Local,
+    Shared,
+    #[value(alias = "spill-instructions")]
+    Spills,
+    Code,
+    Constant,
+    Parameters,
+    /// The number of instantiations
+    Count,
+    Name,
+}
+
+impl Sort {
+    /// `None` for a sort that is not by a figure of one function.
+    fn figure(self, function: &Function) -> Option<u64> {
+        match self {
+            Self::Registers => Resource::Registers.of(function),
+            Self::Local => Resource::Local.of(function),
+            Self::Shared => Resource::Shared.of(function),
+            Self::Spills => Resource::Spills.of(function),
+            Self::Code => Resource::Code.of(function),
+            Self::Constant => function.constant_bytes.map(u64::from),
+            Self::Parameters => function.parameter_bytes.map(u64::from),
+            Self::Count | Self::Name => None,
+        }
+    }
+}
+
+impl<'a> Inspection<'a> {
+    fn shows_image(&self, image: &Image) -> bool {
+        self.sm.is_empty()
+            || image.arch.is_some_and(|arch| self.sm.iter().any(|selector| selector.matches(arch)))
+    }
+
+    fn shows_name(&self, name: &Name) -> bool {
+        self.kernels.is_empty() || self.kernels.iter().any(|glob| glob.matches(name))
+    }
+
+    /// The names that the filters leave, each matched once and in parallel.
+    fn shown_names(&self, will_print_all: bool) -> HashSet<&'a Name> {
+        let images = self.build.files.iter().flat_map(|file| file.inventory.images());
+        let functions = images
+            .filter(|image| self.shows_image(image))
+            .flat_map(|image| image.functions.iter().flatten());
+        let names: HashSet<&Name> = functions.map(|function| &function.name).collect();
+        let shown: HashSet<&Name> =
+            names.into_par_iter().filter(|name| self.shows_name(name)).collect();
+        if will_print_all {
+            // Each name keeps its demangled form, so the printing thread finds it ready.
+            shown.par_iter().for_each(|name| _ = name.demangled());
+        }
+        shown
+    }
+
+    /// The largest figure first; without `--sort`, as they are.
+    fn sorted<T>(&self, mut items: Vec<T>, function: impl Fn(&T) -> &Function) -> Vec<T> {
+        match self.sort {
+            Some(Sort::Name) => {
+                items.sort_by(|a, b| function(a).name.demangled().cmp(function(b).name.demangled()))
+            }
+            Some(sort) => items.sort_by_key(|item| Reverse(sort.figure(function(item)))),
+            None => {}
+        }
+        items
+    }
+}

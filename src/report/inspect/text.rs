@@ -1,0 +1,229 @@
+//! About one screen: the files, the GPUs that they reach, their size, and the heaviest kernels.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::io::{self, Write};
+
+use super::labels::Label;
+use super::{Inspection, Sort};
+use crate::catalog::{Row, Subject, sizes};
+use crate::gpu::{Target, table as gpu_table};
+use crate::input::Build;
+use crate::inventory::resource::{Resource, UNBOUNDED};
+use crate::names::readable::shorten;
+use crate::prose::{self, count, number, size};
+use crate::report::matrix;
+use crate::report::table::{Align, Table};
+
+const USUAL_FILES: usize = 10;
+const BAR_WIDTH: f64 = 24.0;
+
+/// `top` is the number of kernel rows; `None` shows all of them, and every file.
+pub(crate) fn write(
+    inspection: &Inspection,
+    top: Option<usize>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    if inspection.kernels.is_empty() && inspection.sm.is_empty() {
+        let most_files = top.map_or(usize::MAX, |_| USUAL_FILES);
+        write_files(inspection, most_files, out)?;
+        writeln!(out)?;
+        matrix::write_text(&inspection.matrix, most_files, out)?;
+        for gpu in inspection.matrix.gpus.iter().filter(|gpu| gpu_table::find(gpu.sm).is_none()) {
+            writeln!(out, "note: {}", gpu_table::caveat(gpu.sm))?;
+        }
+        writeln!(out)?;
+        write_sizes(inspection, out)?;
+        writeln!(out)?;
+    }
+    write_kernels(inspection, top.unwrap_or(usize::MAX), out)?;
+    write_mix(inspection, top.unwrap_or(usize::MAX), out)
+}
+
+fn write_files(inspection: &Inspection, most: usize, out: &mut dyn Write) -> io::Result<()> {
+    let mut files: Vec<(&Subject, usize)> =
+        inspection.catalog.files.iter().map(|subject| (subject, subject.names().len())).collect();
+    files.sort_by_key(|&(_, kernels)| Reverse(kernels));
+    let names =
+        matrix::short_names(&files.iter().map(|(subject, _)| subject.place()).collect::<Vec<_>>());
+    let mut table = Table::new([
+        ("File", Align::Left),
+        ("Kernels", Align::Right),
+        ("Size", Align::Right),
+        ("Architectures", Align::Left),
+    ]);
+    for (&(subject, kernels), name) in files.iter().zip(names).take(most) {
+        let mut lines = architectures(subject).into_iter();
+        let stored = size(subject.file.inventory.stored_bytes());
+        table.push([shorten(&name, 32), number(kernels), stored, lines.next().unwrap_or_default()]);
+        lines.for_each(|line| table.push(["", "", "", &line]));
+    }
+    table.write(out)?;
+    match files.len().saturating_sub(most) {
+        0 => Ok(()),
+        hidden => writeln!(out, "and {}; --all lists them", count(hidden, "smaller file")),
+    }
+}
+
+/// In lines that fit their column.
+fn architectures(subject: &Subject) -> Vec<String> {
+    const COLUMN: usize = 47;
+    let images: Vec<_> = subject.file.inventory.images().collect();
+    let targets: BTreeSet<Target> = images.iter().filter_map(|image| image.target()).collect();
+    let others: BTreeSet<&str> = images
+        .iter()
+        .filter(|image| image.target().is_none())
+        .map(|image| image.kind.label())
+        .collect();
+    let debug = images.iter().any(|image| image.debug).then_some("(-G)");
+    let is_long = targets.len() > 6;
+    let word = |(index, target): (usize, &Target)| match target {
+        Target::Cubin(arch) if is_long && index > 0 => arch.to_string(),
+        _ => target.to_string(),
+    };
+    let words = targets
+        .iter()
+        .enumerate()
+        .map(word)
+        .chain(others.into_iter().chain(debug).map(String::from));
+    prose::wrap(&prose::join(words, " "), COLUMN)
+}
+
+/// In two columns.
+fn write_sizes(inspection: &Inspection, out: &mut dyn Write) -> io::Result<()> {
+    let sizes = sizes::by_architecture(inspection.build.files.iter().map(|file| &file.inventory));
+    let largest = sizes.iter().map(|&(_, bytes)| bytes).max().unwrap_or(0).max(1);
+    let cells = |(arch, bytes): &(String, u64)| {
+        [
+            arch.clone(),
+            size(*bytes),
+            "█".repeat((BAR_WIDTH * *bytes as f64 / largest as f64).round() as usize),
+        ]
+    };
+    let (left, right) =
+        sizes.split_at(if sizes.len() > 8 { sizes.len().div_ceil(2) } else { sizes.len() });
+    let titles = [("Architecture", Align::Left), ("Stored", Align::Right), ("", Align::Left)];
+    let mut table = Table::new(titles.repeat(if right.is_empty() { 1 } else { 2 }));
+    for (index, entry) in left.iter().enumerate() {
+        table.push([entry].into_iter().chain(right.get(index)).flat_map(cells));
+    }
+    table.write(out)
+}
+
+fn shown_rows<'a>(inspection: &'a Inspection) -> impl Iterator<Item = Row<'a>> {
+    let names = inspection.shown_names(false);
+    let rows = inspection.catalog.files.iter().flat_map(Subject::rows);
+    rows.filter(move |row| {
+        inspection.shows_image(row.slot.image) && names.contains(&row.function.name)
+    })
+}
+
+/// By template or, with `--kernel`, by instantiation. Each figure is the worst of its rows.
+fn write_kernels(inspection: &Inspection, most: usize, out: &mut dyn Write) -> io::Result<()> {
+    let by_instance = !inspection.kernels.is_empty();
+    let mut groups: BTreeMap<_, Vec<Row>> = BTreeMap::new();
+    for row in shown_rows(inspection) {
+        groups
+            .entry((row.kernel.name.template(), by_instance.then_some(row.kernel.name)))
+            .or_default()
+            .push(row);
+    }
+    if groups.is_empty() {
+        return writeln!(out, "no kernel matches");
+    }
+    let worst =
+        |rows: &[Row], sort: Sort| rows.iter().filter_map(|row| sort.figure(row.function)).max();
+    let instances =
+        |rows: &[Row]| rows.iter().map(|row| row.kernel.name).collect::<HashSet<_>>().len();
+    let sort = inspection.sort.unwrap_or(Sort::Registers);
+    let mut groups: Vec<_> = groups.into_iter().collect();
+    groups.sort_by_cached_key(|(_, rows)| match sort {
+        Sort::Name => Reverse((None, None)),
+        Sort::Count => Reverse((Some(instances(rows) as u64), None)),
+        _ => Reverse((worst(rows, sort), worst(rows, Sort::Local))),
+    });
+
+    let mut columns = vec![
+        ("Regs", Sort::Registers),
+        ("Local", Sort::Local),
+        ("Shared", Sort::Shared),
+        ("Spills", Sort::Spills),
+        ("Code", Sort::Code),
+    ];
+    columns.extend(
+        [("Const", Sort::Constant), ("Params", Sort::Parameters)]
+            .into_iter()
+            .filter(|column| column.1 == sort),
+    );
+    let first = if by_instance {
+        [("Kernel", Align::Left), ("Worst", Align::Right)]
+    } else {
+        [("Template", Align::Left), ("Count", Align::Right)]
+    };
+    let mut table =
+        Table::new(first.into_iter().chain(columns.iter().map(|column| (column.0, Align::Right))));
+    for ((template, name), rows) in groups.iter().take(most) {
+        let heaviest = rows
+            .iter()
+            .max_by_key(|row| (sort.figure(row.function), Resource::Registers.of(row.function)));
+        let first = match name.zip(heaviest) {
+            Some((name, row)) => [name.short(56), row.slot.target.to_string()],
+            None => [(*template).to_owned(), number(instances(rows))],
+        };
+        let figure = |&(_, sort): &(_, Sort)| match worst(rows, sort) {
+            None => "?".into(),
+            Some(UNBOUNDED) => "unbounded".into(),
+            Some(figure) => number(figure),
+        };
+        table.push(first.into_iter().chain(columns.iter().map(figure)));
+    }
+    table.write(out)?;
+    match groups.len().saturating_sub(most) {
+        0 => Ok(()),
+        hidden => writeln!(
+            out,
+            "and {}; see --top, --all, --sort, --kernel and --sm",
+            count(hidden, if by_instance { "more kernel" } else { "more template" })
+        ),
+    }
+}
+
+/// For kernels that were asked for by name, or that have nothing but PTX.
+fn write_mix(inspection: &Inspection, most: usize, out: &mut dyn Write) -> io::Result<()> {
+    let mut seen = HashSet::new();
+    let is_wanted = |row: &Row| !inspection.kernels.is_empty() || row.unit.is_ptx_only(row.kernel);
+    let rows = shown_rows(inspection)
+        .filter(is_wanted)
+        .filter_map(|row| Some((row.kernel.name, &row.function.ptx.as_ref()?.mix)));
+    let rows: Vec<_> = rows.filter(|(name, _)| seen.insert(*name)).take(most).collect();
+    if rows.is_empty() {
+        return Ok(());
+    }
+    let titles = ["Global", "Shared", "Local", "FP16", "FP32", "FP64", "Tensor", "Ops/B"]
+        .map(|title| (title, Align::Right));
+    let mut table = Table::new([("Kernel", Align::Left)].into_iter().chain(titles));
+    for (name, mix) in rows {
+        let traffic = [mix.global, mix.shared, mix.local]
+            .map(|space| format!("{}/{}", space.loaded_bytes, space.stored_bytes));
+        let operations =
+            [mix.fp16_operations, mix.fp32_operations, mix.fp64_operations, mix.tensor_operations]
+                .map(number);
+        let ratio =
+            mix.operations_per_global_byte().map_or("?".into(), |ratio| format!("{ratio:.2}"));
+        table.push([name.short(40)].into_iter().chain(traffic).chain(operations).chain([ratio]));
+    }
+    writeln!(out, "\nStatic counts in the PTX, each instruction once; bytes are loaded/stored")?;
+    table.write(out)
+}
+
+pub(crate) fn write_without_code(build: &Build, out: &mut dyn Write) -> io::Result<()> {
+    let signs: Vec<String> = build
+        .host_only
+        .iter()
+        .filter_map(|(place, host)| Some(format!("{} {}", place.short(), host.sign_of_cuda()?)))
+        .collect();
+    writeln!(out, "no CUDA device code in {}", count(build.skipped, "file"))?;
+    prose::first(USUAL_FILES, "file", signs.into_iter())
+        .iter()
+        .try_for_each(|sign| writeln!(out, "  {}", prose::printable(sign)))
+}

@@ -1,0 +1,82 @@
+//! The whole outcome, for scripts. Its fields are an interface: add, never rename.
+
+use std::io::{self, Write};
+
+use serde_json::{Value, json};
+
+use super::escape::write_json;
+use crate::finding::{Finding, KernelFact, Level, Location, Origin, Problem};
+use crate::rules::{Outcome, cure};
+
+pub(super) fn write(outcome: &Outcome, out: &mut dyn Write) -> io::Result<()> {
+    #[derive(serde::Serialize)]
+    struct Report<'a> {
+        #[serde(flatten)]
+        head: Value,
+        #[serde(serialize_with = "one_at_a_time")]
+        findings: &'a [Finding],
+    }
+    let checked = &outcome.checked;
+    let head = json!({
+        "version": 1,
+        "verdict": outcome.verdict().name(),
+        "summary": {
+            "errors": outcome.count(Level::Error),
+            "warnings": outcome.count(Level::Warning),
+            "excused": outcome.excused,
+        },
+        "checked": {
+            "files": checked.files.len(),
+            "modules": checked.modules,
+            "kernels": checked.kernels,
+            "skipped": checked.skipped,
+        },
+        "problems": outcome.problems.iter().map(problem).collect::<Value>(),
+        "notes": outcome.notes,
+    });
+    write_json(&Report { head, findings: &outcome.findings }, out)
+}
+
+fn one_at_a_time<S: serde::Serializer>(
+    findings: &[Finding],
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(findings.iter().map(finding))
+}
+
+fn location(location: &Location) -> Value {
+    json!({"path": location.path, "line": location.line, "column": location.column})
+}
+
+fn problem(problem: &Problem) -> Value {
+    let at = problem.origin.as_ref().and_then(Origin::location).map(location);
+    json!({"message": problem.message, "help": problem.hint, "location": at})
+}
+
+fn finding(finding: &Finding) -> Value {
+    let place = finding.place.as_ref();
+    let artifact = || place.map(|place| json!({"path": place.file, "line": 1, "column": 1}));
+    json!({
+        "rule": finding.rule.id(),
+        "level": finding.level.name(),
+        "message": finding.message,
+        "details": finding.details,
+        "help": cure(finding),
+        "file": place.map(|place| &place.file),
+        "member": place.and_then(|place| place.member.as_ref()),
+        "location": finding.location().map(location).or_else(artifact),
+        "missing": finding.missing,
+        "kernels": finding.kernels.iter().map(kernel).collect::<Value>(),
+    })
+}
+
+fn kernel(kernel: &KernelFact) -> Value {
+    let number = |value: f64| if value.fract() == 0.0 { json!(value as u64) } else { json!(value) };
+    json!({
+        "name": kernel.name.mangled(),
+        "template": kernel.name.template(),
+        "image": kernel.image,
+        "actual": kernel.actual.map(number),
+        "limit": kernel.limit.map(number),
+    })
+}

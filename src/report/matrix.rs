@@ -1,0 +1,111 @@
+//! The file by GPU matrix, for a terminal and for Markdown.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::io::{self, Write};
+
+use anstyle::{AnsiColor, Style};
+
+use super::escape::code;
+use super::table::{self, Align, Table};
+use crate::catalog::support::{Matrix, Support};
+use crate::input::{Place, without_versions};
+use crate::names::readable::shorten;
+use crate::prose;
+
+const GPUS_PER_TABLE: usize = 9;
+const LEGEND: &str = "n/m: only n of the m kernels have an image. r580: the oldest driver.";
+
+/// For each place, its bare file name if no other has the same, else its path.
+pub(super) fn short_names(places: &[&Place]) -> Vec<String> {
+    let forms = |place: &Place| {
+        [without_versions(place.file_name()), place.short().to_owned(), place.to_string()]
+    };
+    let forms: Vec<[String; 3]> = places.iter().map(|place| forms(place)).collect();
+    let mut uses: HashMap<(usize, &String), usize> = HashMap::new();
+    for form in forms.iter().flat_map(|forms| forms.iter().enumerate()) {
+        *uses.entry(form).or_default() += 1;
+    }
+    let pick = |forms: &[String; 3]| {
+        forms
+            .iter()
+            .enumerate()
+            .find(|form| uses[form] == 1)
+            .map_or(&forms[2], |(_, form)| form)
+            .clone()
+    };
+    forms.iter().map(pick).collect()
+}
+
+/// The `most` files with the most kernels, and how many others there are.
+fn shown(matrix: &Matrix, most: usize) -> (Vec<(String, &[Support])>, usize) {
+    let mut rows: Vec<_> =
+        matrix.rows.iter().filter(|(_, cells)| cells.iter().any(|cell| cell.total() > 0)).collect();
+    rows.sort_by_key(|(_, cells)| Reverse(cells.first().map(Support::total)));
+    let names = short_names(&rows.iter().map(|(place, _)| place).collect::<Vec<_>>());
+    let shown = names.into_iter().zip(&rows).map(|(name, (_, cells))| (name, cells.as_slice()));
+    (shown.take(most).collect(), rows.len().saturating_sub(most))
+}
+
+fn cell(support: &Support) -> (String, Style) {
+    let (text, colour) = match support.status() {
+        "partial" => (format!("{}/{}", support.loaded(), support.total()), AnsiColor::Yellow),
+        "native" => ("native".into(), AnsiColor::Green),
+        "jit" => ("JIT".into(), AnsiColor::Cyan),
+        "uncertain" => ("uncertain".into(), AnsiColor::Yellow),
+        other => (other.into(), AnsiColor::Red),
+    };
+    (text, colour.on_default())
+}
+
+fn driver(support: &Support) -> String {
+    support.driver.map(|driver| driver.short()).unwrap_or_default()
+}
+
+pub(super) fn write_text(matrix: &Matrix, most: usize, out: &mut dyn Write) -> io::Result<()> {
+    let (rows, _) = shown(matrix, most);
+    let dim = Style::new().dimmed();
+    for (index, gpus) in matrix.gpus.chunks(GPUS_PER_TABLE).enumerate() {
+        let titles = gpus.iter().map(|gpu| (gpu.to_string(), Align::Right));
+        let mut table = Table::new([("GPU".to_owned(), Align::Left)].into_iter().chain(titles));
+        let sms = gpus.iter().map(|gpu| format!("sm_{}", gpu.sm));
+        table.push_styled([String::new()].into_iter().chain(sms).map(|sm| (sm, dim)));
+        for (name, cells) in &rows {
+            let cells = &cells[index * GPUS_PER_TABLE..][..gpus.len()];
+            table.push_styled(
+                [(name.clone(), Style::new())].into_iter().chain(cells.iter().map(cell)),
+            );
+            table.push_styled(
+                [String::new()]
+                    .into_iter()
+                    .chain(cells.iter().map(driver))
+                    .map(|driver| (driver, dim)),
+            );
+        }
+        table.write(out)?;
+    }
+    writeln!(out, "{dim}{LEGEND}{dim:#}")
+}
+
+pub(super) fn markdown(matrix: &Matrix) -> String {
+    const MOST_FILES: usize = 40;
+    let (rows, hidden) = shown(matrix, MOST_FILES);
+    if rows.is_empty() {
+        return String::new();
+    }
+    let titles: Vec<String> =
+        ["File".into()].into_iter().chain(matrix.gpus.iter().map(|gpu| gpu.described())).collect();
+    let rows = rows.iter().map(|(name, cells)| {
+        let cells = cells.iter().map(|support| match (cell(support).0, support.none) {
+            (text, 0) => format!("{text} {}", driver(support)),
+            (text, _) => format!("**{text}** {}", driver(support)).trim_end().to_owned(),
+        });
+        [code(&shorten(name, 120))].into_iter().chain(cells).collect()
+    });
+    let more = if hidden > 0 {
+        format!(" {} not shown.", prose::count(hidden, "smaller file"))
+    } else {
+        String::new()
+    };
+    format!("{}\n{LEGEND}{more}\n", table::markdown(&titles, rows))
+}

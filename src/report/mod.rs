@@ -1,0 +1,63 @@
+//! One file per format. These only render: every fact comes from the modules before them.
+
+pub(crate) mod diff;
+mod escape;
+mod github;
+mod gitlab;
+pub(crate) mod inspect;
+mod json;
+mod junit;
+mod markdown;
+mod matrix;
+pub(crate) mod occupancy;
+pub(crate) mod pages;
+mod repository;
+mod sarif;
+mod summary;
+mod table;
+pub(crate) mod text;
+
+use std::io::{self, Write};
+
+pub(crate) use escape::write_json;
+pub(crate) use repository::Repository;
+
+use crate::rules::Outcome;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum Format {
+    /// Diagnostics for a terminal or a CI log
+    Text,
+    /// Every finding and kernel, for scripts
+    Json,
+    /// SARIF 2.1.0, for GitHub code scanning
+    Sarif,
+    /// GitHub Actions annotations
+    Github,
+    /// A step summary or a pull request comment
+    Markdown,
+    /// JUnit XML
+    Junit,
+    /// GitLab Code Quality
+    Gitlab,
+}
+
+impl Format {
+    /// Text carries ANSI styles, for the destination to strip.
+    pub fn write(
+        self,
+        outcome: &Outcome,
+        repository: &Repository,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
+        match self {
+            Self::Text => text::write(outcome, out),
+            Self::Json => json::write(outcome, out),
+            Self::Sarif => sarif::write(outcome, repository, out),
+            Self::Github => github::write(outcome, repository, out),
+            Self::Markdown => markdown::write(outcome, out),
+            Self::Junit => junit::write(outcome, out),
+            Self::Gitlab => gitlab::write(outcome, repository, out),
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! Paths as a code host wants them: from the repository's root.
+
+use std::env;
+use std::path::{Component, Path, PathBuf};
+
+use crate::finding::{Finding, Location};
+use crate::input::{file_name, with_slashes, without_versions};
+use crate::rules::Outcome;
+
+pub(crate) struct Repository {
+    root: PathBuf,
+}
+
+/// Where a code host shows a finding.
+pub(super) struct Anchor {
+    pub path: String,
+    pub line: u32,
+    pub columns: [u32; 2],
+}
+
+impl Repository {
+    /// The CI job's checkout, else the repository around the working directory, else that directory.
+    pub fn around_working_directory() -> Self {
+        let here = Path::new(".").canonicalize().unwrap_or_default();
+        let checkouts = ["GITHUB_WORKSPACE", "CI_PROJECT_DIR"].into_iter().filter_map(env::var_os);
+        let checkout = checkouts
+            .filter_map(|path| Path::new(&path).canonicalize().ok())
+            .find(|root| here.starts_with(root));
+        let repository =
+            || here.ancestors().find(|folder| folder.join(".git").exists()).map(Path::to_owned);
+        Self { root: checkout.or_else(repository).unwrap_or(here) }
+    }
+
+    fn relative(&self, path: &str) -> String {
+        let real = Path::new(path).canonicalize().ok();
+        let inside = real.as_deref().and_then(|real| real.strip_prefix(&self.root).ok());
+        let stays_below =
+            Path::new(path).components().all(|part| matches!(part, Component::Normal(_)));
+        match inside {
+            Some(inside) => with_slashes(&inside.to_string_lossy()),
+            None if stays_below => path.into(),
+            None => with_slashes(file_name(path.trim_end_matches('/'))),
+        }
+    }
+
+    pub(super) fn at(&self, location: &Location) -> Anchor {
+        let columns = [location.column, location.column + location.width];
+        Anchor { path: self.relative(&location.path), line: location.line, columns }
+    }
+
+    /// The source line, else the policy line, else the artifact. A changed path makes a new alert,
+    /// so an artifact's has no version in it.
+    pub(super) fn anchor(&self, finding: &Finding, outcome: &Outcome) -> Anchor {
+        let policy = || outcome.policy.as_ref().filter(|_| finding.place.is_none());
+        match finding.location().or_else(policy) {
+            Some(location) => self.at(location),
+            None => {
+                let place = finding.place.as_ref().or(outcome.checked.files.first());
+                let path = without_versions(&self.relative(place.map_or(".", |place| &place.file)));
+                Anchor {
+                    path: with_slashes(path.trim_start_matches('/')),
+                    line: 1,
+                    columns: [1, 2],
+                }
+            }
+        }
+    }
+}

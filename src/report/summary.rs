@@ -1,0 +1,100 @@
+//! The sentences that several formats share.
+
+use std::collections::HashMap;
+
+use sha2::{Digest, Sha256};
+
+use crate::finding::{Finding, Level, Problem};
+use crate::names::readable::shorten;
+use crate::prose::{self, count, printable};
+use crate::rules::{Outcome, Verdict, cure};
+
+/// Keeps every message inside GitHub's 4,096 characters, whatever the names in it.
+const MOST_CHARACTERS: usize = 380;
+
+pub(super) fn verdict(outcome: &Outcome) -> &'static str {
+    match outcome.verdict() {
+        Verdict::Pass => "passed",
+        Verdict::Fail => "failed",
+        Verdict::Error => "could not judge",
+    }
+}
+
+/// `2 errors, 1 warning; checked 49 kernels in 7 modules of 1 file`.
+pub(super) fn counts(outcome: &Outcome) -> String {
+    let checked = &outcome.checked;
+    let errors = outcome.count(Level::Error) + outcome.problems.len();
+    let found = [(errors, "error"), (outcome.count(Level::Warning), "warning")];
+    let mut found: Vec<String> =
+        found.into_iter().filter(|(n, _)| *n > 0).map(|(n, noun)| count(n, noun)).collect();
+    found.extend(
+        (outcome.excused > 0).then(|| {
+            format!("{} excused by the baseline", count(outcome.excused, "known finding"))
+        }),
+    );
+
+    let kernels = checked
+        .kernels
+        .map(|kernels| format!("{} in ", count(kernels, "kernel")))
+        .unwrap_or_default();
+    let read = format!(
+        "checked {kernels}{} of {}",
+        count(checked.modules, "module"),
+        count(checked.files.len(), "file")
+    );
+    let parts = [
+        (!found.is_empty()).then(|| found.join(", ")),
+        (!checked.files.is_empty()).then_some(read),
+        (checked.skipped > 0)
+            .then(|| format!("skipped {} without device code", count(checked.skipped, "file"))),
+    ];
+    prose::join(parts.into_iter().flatten(), "; ")
+}
+
+pub(super) fn bounded(text: &str) -> String {
+    printable(&shorten(text, MOST_CHARACTERS))
+}
+
+/// The message with its file, for formats that have no other place for the file.
+pub(super) fn headline(finding: &Finding) -> String {
+    let place = finding
+        .place
+        .as_ref()
+        .map(|place| place.short())
+        .filter(|place| !finding.message.ends_with(place));
+    let place = place.map(|place| format!("{}: ", shorten(place, 120))).unwrap_or_default();
+    printable(&format!("{place}{}", shorten(&finding.message, MOST_CHARACTERS)))
+}
+
+/// The headline, the evidence and the cure, a line each.
+pub(super) fn paragraph(finding: &Finding) -> String {
+    let details = finding.details.iter().map(|line| bounded(line.trim()));
+    let lines = [format!("{}.", headline(finding))].into_iter().chain(details);
+    prose::join(lines.chain([format!("To fix it, {}.", bounded(cure(finding)))]), "\n")
+}
+
+pub(super) fn problem(problem: &Problem) -> String {
+    let hint = problem.hint.as_ref().map(|hint| format!("; {}", bounded(hint))).unwrap_or_default();
+    format!("{}{hint}", bounded(&problem.message))
+}
+
+pub(super) fn left_out(total: usize, shown: usize) -> Option<String> {
+    let hidden = total.saturating_sub(shown);
+    (hidden > 0).then(|| {
+        format!("{} left out; the JSON report has them all", count(hidden, "more finding"))
+    })
+}
+
+/// One for each finding, unique, and the same in the next release and after an edit to the policy.
+pub(super) fn fingerprints(findings: &[Finding]) -> Vec<String> {
+    let mut repeats: HashMap<String, usize> = HashMap::new();
+    let fingerprint = |finding: &Finding| {
+        let file = finding.place.as_ref().map(|place| place.lasting_name()).unwrap_or_default();
+        let digest = Sha256::digest([finding.rule.id(), &file, &finding.subject].join("\0"));
+        let hash: String = digest.iter().take(8).map(|byte| format!("{byte:02x}")).collect();
+        let repeat = repeats.entry(hash.clone()).or_default();
+        *repeat += 1;
+        format!("{hash}:{repeat}")
+    };
+    findings.iter().map(fingerprint).collect()
+}

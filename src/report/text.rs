@@ -1,0 +1,108 @@
+//! Findings as a compiler's diagnostics.
+
+use std::collections::HashSet;
+use std::io::{self, Write};
+
+use annotate_snippets::{Annotation, AnnotationKind, Group, Level as Label, Renderer, Snippet};
+use anstyle::AnsiColor;
+
+use super::summary::{self, bounded};
+use super::table::WIDTH;
+use crate::finding::{Finding, Level, Location, Origin, Problem};
+use crate::prose::{self, is_invisible, printable};
+use crate::rules::{Outcome, Verdict, cure};
+
+const MOST_PER_RULE: usize = 50;
+
+pub(super) fn write(outcome: &Outcome, out: &mut dyn Write) -> io::Result<()> {
+    let (mut origins, mut cures) = (HashSet::new(), HashSet::new());
+    for findings in outcome.findings.chunk_by(|a, b| (a.rule, a.level) == (b.rule, b.level)) {
+        for finding in findings.iter().take(MOST_PER_RULE) {
+            // A policy line and a cure are spelt out the first time only.
+            let is_new_origin = origins.insert((finding.rule, &finding.origin));
+            render(diagnostic(finding, is_new_origin, cures.insert(cure(finding))), out)?;
+        }
+        if let Some(note) = summary::left_out(findings.len(), MOST_PER_RULE) {
+            writeln!(out, "note: {}: {note}\n", findings[0].rule)?;
+        }
+    }
+    for note in &outcome.notes {
+        writeln!(out, "note: {}", bounded(note))?;
+    }
+    let colour = if outcome.verdict() == Verdict::Pass { AnsiColor::Green } else { AnsiColor::Red };
+    let style = colour.on_default().bold();
+    writeln!(out, "{style}{}{style:#}: {}", summary::verdict(outcome), summary::counts(outcome))
+}
+
+/// For standard error, whatever the format.
+pub(crate) fn write_problems(problems: &[Problem], out: &mut dyn Write) -> io::Result<()> {
+    for problem in problems.iter().take(MOST_PER_RULE) {
+        let mut group = Group::with_title(Label::ERROR.primary_title(bounded(&problem.message)));
+        group = match &problem.origin {
+            Some(Origin::Policy(location)) => group.element(snippet(location)),
+            Some(Origin::Flag(flag)) => group.element(labelled("in", bounded(flag))),
+            None => group,
+        };
+        render(
+            group.elements(problem.hint.iter().map(|hint| Label::HELP.message(printable(hint)))),
+            out,
+        )?;
+    }
+    Ok(())
+}
+
+fn render(group: Group, out: &mut dyn Write) -> io::Result<()> {
+    // A quoted source or policy line is not escaped otherwise.
+    let text = Renderer::styled().term_width(WIDTH).render(&[group]).replace("##[", "##\\[");
+    writeln!(out, "{text}\n")
+}
+
+fn diagnostic(finding: &Finding, shows_origin: bool, shows_cure: bool) -> Group<'static> {
+    let label = if finding.level == Level::Error { Label::ERROR } else { Label::WARNING };
+    let mut group =
+        Group::with_title(label.primary_title(bounded(&finding.message)).id(finding.rule.id()));
+    let policy_line = finding.origin.as_ref().and_then(Origin::location).filter(|_| shows_origin);
+    let place = finding.place.as_ref().map(|place| bounded(&place.to_string()));
+    group = match finding.source.as_ref().or(policy_line) {
+        Some(location) => {
+            group.element(snippet(location)).elements(place.map(|place| labelled("in", place)))
+        }
+        None => group.elements(place.map(annotate_snippets::Origin::path)),
+    };
+    group = match &finding.origin {
+        Some(Origin::Flag(flag)) if shows_origin => group.element(labelled("flag", bounded(flag))),
+        Some(Origin::Policy(at)) if finding.source.is_some() || !shows_origin => {
+            let setting: String = at
+                .text
+                .chars()
+                .skip(at.column as usize - 1)
+                .take(at.width.min(72) as usize)
+                .collect();
+            group.element(labelled(
+                "policy",
+                bounded(&format!("{}:{}: {setting}", at.path, at.line)),
+            ))
+        }
+        _ => group,
+    };
+    let details = prose::join(finding.details.iter().map(|line| bounded(line)), "\n");
+    group
+        .elements((!details.is_empty()).then(|| Label::NOTE.message(details)))
+        .elements(shows_cure.then(|| Label::HELP.message(bounded(cure(finding)))))
+}
+
+fn labelled(label: &'static str, text: String) -> annotate_snippets::Message<'static> {
+    Label::NOTE.with_name(label).message(text)
+}
+
+fn snippet(location: &Location) -> Snippet<'static, Annotation<'static>> {
+    let visible =
+        |c: char| if is_invisible(c) && c != '\t' { char::REPLACEMENT_CHARACTER } else { c };
+    let text: String = location.text.chars().map(visible).collect();
+    let offset =
+        |column: u32| text.char_indices().nth(column as usize - 1).map_or(text.len(), |(at, _)| at);
+    let span = offset(location.column)..offset(location.column + location.width);
+    let snippet =
+        Snippet::source(text).line_start(location.line as usize).path(bounded(&location.path));
+    snippet.annotation(AnnotationKind::Primary.span(span))
+}

@@ -1,0 +1,10 @@
+//! What the rules share: the run itself, and the ways of grouping kernels into findings.
+
+pub(super) mod ceiling;
+pub(super) mod context;
+pub(super) mod gaps;
+pub(super) mod judge;
+pub(super) mod launch;
+pub(super) mod placement;
+pub(super) mod plan;
+pub(super) mod templates;

@@ -1,0 +1,146 @@
+//! Groups kernels by template, so that a thousand instantiations are one finding.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use super::context::FileContext;
+use crate::catalog::Row;
+use crate::finding::{Finding, KernelFact, Level, Origin, Rule};
+use crate::inventory::resource::UNBOUNDED;
+use crate::names::readable::shorten;
+use crate::prose;
+
+pub(in crate::rules) const NAME_WIDTH: usize = 72;
+
+/// Puts the kernels of the largest template first, and gives a line for each of the largest.
+pub(in crate::rules) fn sort_and_count(kernels: &mut [KernelFact]) -> Vec<String> {
+    let mut counts: HashMap<String, usize> = HashMap::new();
+    for kernel in kernels.iter() {
+        *counts.entry(kernel.name.template().to_owned()).or_default() += 1;
+    }
+    kernels.sort_by_cached_key(|kernel| {
+        let template = kernel.name.template();
+        (Reverse(counts[template]), template.to_owned(), kernel.name.clone())
+    });
+    if kernels.len() < 2 {
+        return Vec::new();
+    }
+    let groups: Vec<_> = kernels.chunk_by(|a, b| a.name.template() == b.name.template()).collect();
+    let line = |group: &&[KernelFact]| {
+        format!(
+            "{:>5} × {}",
+            prose::number(group.len()),
+            shorten(group[0].name.template(), NAME_WIDTH)
+        )
+    };
+    prose::first(5, "template", groups.iter().map(line))
+}
+
+/// One kernel breaking a rule in one image. `T` is whatever else the rule wants to say of it.
+pub(in crate::rules) struct Breach<'a, T> {
+    pub row: Row<'a>,
+    pub level: Level,
+    pub origin: &'a Origin,
+    pub actual: f64,
+    pub limit: f64,
+    /// The higher, the worse.
+    pub gravity: f64,
+    pub more: T,
+}
+
+/// The breaches of one template, the worst first. Never empty.
+pub(in crate::rules) struct Group<'a, T>(pub Vec<Breach<'a, T>>);
+
+/// The worst group comes first.
+pub(in crate::rules) fn group<'a, T>(
+    breaches: impl IntoIterator<Item = Breach<'a, T>>,
+) -> Vec<Group<'a, T>> {
+    let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for breach in breaches {
+        groups.entry((breach.level, breach.row.kernel.name.template())).or_default().push(breach);
+    }
+    let mut groups: Vec<_> = groups.into_values().map(Group).collect();
+    for Group(breaches) in &mut groups {
+        let key = |breach: &Breach<'a, T>| (breach.row.kernel.name, breach.row.slot.target);
+        breaches.sort_by(|a, b| b.gravity.total_cmp(&a.gravity).then_with(|| key(a).cmp(&key(b))));
+    }
+    groups.sort_by(|a, b| b.worst().gravity.total_cmp(&a.worst().gravity));
+    groups
+}
+
+impl<'a, T> Group<'a, T> {
+    pub fn worst(&self) -> &Breach<'a, T> {
+        &self.0[0]
+    }
+
+    /// The template's name, quoted for a message.
+    pub fn title(&self) -> String {
+        format!("`{}`", shorten(self.worst().row.kernel.name.template(), NAME_WIDTH))
+    }
+
+    /// "up to ", if the figures differ.
+    pub fn up_to(&self) -> &'static str {
+        if self.0.iter().any(|breach| breach.actual != self.worst().actual) { "up to " } else { "" }
+    }
+
+    /// `figure` words one breach for the lines of evidence.
+    pub fn finding(
+        &self,
+        file: &FileContext,
+        rule: Rule,
+        message: String,
+        figure: impl Fn(&Breach<T>) -> String,
+    ) -> Finding {
+        let mut by_kernel: Vec<Vec<&Breach<T>>> = Vec::new();
+        let mut positions = HashMap::new();
+        // Several modules can hold the same instantiation; its worst stands for it.
+        let mut seen = HashSet::new();
+        let breaches = self.0.iter().filter(|breach| {
+            seen.insert((breach.row.kernel.name, breach.row.slot.target, breach.limit.to_bits()))
+        });
+        let mut kernels = Vec::new();
+        for breach in breaches {
+            let at = *positions.entry(breach.row.kernel.name).or_insert(by_kernel.len());
+            by_kernel.resize_with(by_kernel.len().max(at + 1), Vec::new);
+            by_kernel[at].push(breach);
+            kernels.push(breach.fact());
+        }
+        let line = |breaches: &Vec<&Breach<T>>| {
+            let worst = figure(breaches[0]);
+            let (same, other): (Vec<&&Breach<T>>, Vec<_>) =
+                breaches.iter().partition(|breach| figure(breach) == worst);
+            let mut images: Vec<_> = same.iter().map(|breach| breach.row.slot.target).collect();
+            images.dedup();
+            let others = if other.is_empty() {
+                String::new()
+            } else {
+                format!(" (+{})", prose::count(other.len(), "image"))
+            };
+            format!(
+                "{worst} on {}{others}: {}",
+                prose::join(images, " "),
+                breaches[0].row.kernel.name.short(NAME_WIDTH)
+            )
+        };
+        let worst = self.worst();
+        Finding {
+            details: prose::first(3, "instantiation", by_kernel.iter().map(line)),
+            subject: worst.row.kernel.name.template().into(),
+            origin: Some(worst.origin.clone()),
+            kernels,
+            ..file.finding(rule, worst.level, message)
+        }
+    }
+}
+
+impl<T> Breach<'_, T> {
+    fn fact(&self) -> KernelFact {
+        KernelFact {
+            name: self.row.function.name.clone(),
+            image: Some(self.row.slot.target.to_string()),
+            actual: Some(self.actual).filter(|&actual| actual < UNBOUNDED as f64),
+            limit: Some(self.limit),
+            built_from: self.row.function.source.clone(),
+        }
+    }
+}
