@@ -1,0 +1,130 @@
+name: cudagate
+description: Stop a broken CUDA build before it ships. Checks architectures, PTX, registers and stack without a toolkit or a GPU.
+branding:
+  icon: cpu
+  color: green
+
+inputs:
+  policy:
+    description: The policy file. By default cudagate.yml, cudagate.yaml or .github/cudagate.yml.
+  paths:
+    description: Files, folders or globs to check, one per line. They replace the policy's `artifacts`.
+  archs:
+    description: Architectures that every kernel must be built for, such as "7.5 8.0 9.0+PTX".
+  gpus:
+    description: GPUs that every kernel must load on, such as "T4,A100,H100".
+  require-ptx:
+    description: If true, every kernel needs PTX for future GPUs. If false, no PTX is required.
+  driver:
+    description: The oldest driver that must load the code, such as "535".
+  max-registers:
+    description: The most registers per thread that a kernel may use.
+  max-local:
+    description: The most local memory per thread that a kernel may use, such as "0" or "1KB".
+  baseline:
+    description: A snapshot or an earlier artifact to compare with.
+  deny-warnings:
+    description: If true, warnings fail the gate too.
+  jobs:
+    description: The number of threads. By default one per core.
+  working-directory:
+    description: The folder that the policy, paths and baseline are relative to.
+    default: .
+  upload-sarif:
+    description: "If true, findings go to code scanning, which needs `security-events: write`."
+    default: "true"
+  sarif-category:
+    description: The code scanning category. By default each use in each job has its own.
+  binary:
+    description: A cudagate to run instead of installing one, as a command on PATH or a path from the workspace.
+
+outputs:
+  verdict:
+    description: pass, fail, or error when the gate could not judge.
+    value: ${{ steps.check.outputs.verdict }}
+  errors:
+    description: The number of findings at level error.
+    value: ${{ steps.check.outputs.errors }}
+  warnings:
+    description: The number of findings at level warning.
+    value: ${{ steps.check.outputs.warnings }}
+  sarif-file:
+    description: The path of the SARIF report. Empty when nothing was judged.
+    value: ${{ steps.check.outputs.sarif-file }}
+  json-file:
+    description: The path of the JSON report. Empty when none was written.
+    value: ${{ steps.check.outputs.json-file }}
+
+runs:
+  using: composite
+  steps:
+    - name: Find cudagate
+      id: locate
+      shell: bash
+      run: bash "$GITHUB_ACTION_PATH/action/locate.sh"
+      env:
+        INPUT_BINARY: ${{ inputs.binary }}
+        # The runner empties these two contexts, and their GITHUB_* variables, before it reads `run`.
+        ACTION_REPOSITORY: ${{ github.action_repository }}
+        ACTION_REF: ${{ github.action_ref }}
+
+    - name: Download cudagate
+      if: steps.locate.outputs.url != ''
+      shell: bash
+      run: bash "$GITHUB_ACTION_PATH/action/download.sh"
+      env:
+        URL: ${{ steps.locate.outputs.url }}
+        BINARY: ${{ steps.locate.outputs.binary }}
+
+    - name: Restore an earlier build
+      id: cache
+      if: steps.locate.outputs.cache-key != ''
+      uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+      with:
+        path: ${{ steps.locate.outputs.binary }}
+        key: ${{ steps.locate.outputs.cache-key }}
+
+    - name: Build cudagate
+      id: build
+      if: steps.locate.outputs.cache-key != '' && steps.cache.outputs.cache-hit != 'true'
+      shell: bash
+      run: bash "$GITHUB_ACTION_PATH/action/build.sh"
+      env:
+        BINARY: ${{ steps.locate.outputs.binary }}
+
+    # Saved here, because the post step of actions/cache is skipped whenever the gate fails.
+    - name: Save the build
+      if: steps.build.outcome == 'success'
+      uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+      with:
+        path: ${{ steps.locate.outputs.binary }}
+        key: ${{ steps.locate.outputs.cache-key }}
+
+    - name: Check
+      id: check
+      shell: bash
+      run: bash "$GITHUB_ACTION_PATH/action/check.sh"
+      env:
+        BINARY: ${{ steps.locate.outputs.binary }}
+        MATRIX_INDEX: ${{ strategy.job-index }}
+        INPUT_POLICY: ${{ inputs.policy }}
+        INPUT_PATHS: ${{ inputs.paths }}
+        INPUT_ARCHS: ${{ inputs.archs }}
+        INPUT_GPUS: ${{ inputs.gpus }}
+        INPUT_REQUIRE_PTX: ${{ inputs.require-ptx }}
+        INPUT_DRIVER: ${{ inputs.driver }}
+        INPUT_MAX_REGISTERS: ${{ inputs.max-registers }}
+        INPUT_MAX_LOCAL: ${{ inputs.max-local }}
+        INPUT_BASELINE: ${{ inputs.baseline }}
+        INPUT_DENY_WARNINGS: ${{ inputs.deny-warnings }}
+        INPUT_JOBS: ${{ inputs.jobs }}
+        INPUT_WORKING_DIRECTORY: ${{ inputs.working-directory }}
+        INPUT_UPLOAD_SARIF: ${{ inputs.upload-sarif }}
+        INPUT_SARIF_CATEGORY: ${{ inputs.sarif-category }}
+
+    - name: Upload SARIF
+      if: ${{ !cancelled() && steps.check.outputs.upload == 'true' }}
+      uses: github/codeql-action/upload-sarif@5595ccaf912efad79be6eef63a5619ff05969be3 # v4.37.6
+      with:
+        sarif_file: ${{ steps.check.outputs.sarif-file }}
+        category: ${{ steps.check.outputs.category }}
