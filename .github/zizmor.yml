@@ -1,0 +1,4 @@
+rules:
+  self-repository:
+    # It asks for `uses: $/`, which actionlint rejects.
+    ignore: [ci.yml]
