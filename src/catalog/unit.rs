@@ -60,7 +60,7 @@ impl<'a> Unit<'a> {
                 kernels[at].builds.push((index, function));
             }
         }
-        let mut unit = Self {
+        Self {
             may_hold_code: module
                 .images
                 .iter()
@@ -70,37 +70,7 @@ impl<'a> Unit<'a> {
             slots,
             kernels,
             ..Self::default()
-        };
-        unit.merge_renamed();
-        unit
-    }
-
-    /// A kernel's return type is mangled into its name, and can be spelt differently for each
-    /// architecture. Such names are one kernel, not two that each lack images.
-    fn merge_renamed(&mut self) {
-        let read = self.slots.iter().filter(|slot| slot.image.functions.is_some()).count();
-        let is_partial = |kernel: &Kernel| kernel.builds.len() < read;
-        let mut partial = self.kernels.iter().filter(|kernel| is_partial(kernel));
-        let first = partial.next();
-        if first.is_none_or(|first| partial.all(|kernel| kernel.builds[0].0 == first.builds[0].0)) {
-            return;
         }
-        let mut by_identity: HashMap<_, usize> = HashMap::new();
-        let mut merged: Vec<Kernel> = Vec::with_capacity(self.kernels.len());
-        for kernel in self.kernels.drain(..) {
-            let twin = is_partial(&kernel)
-                .then(|| *by_identity.entry(kernel.name.identity()).or_insert(merged.len()));
-            match twin.and_then(|at| merged.get_mut(at)) {
-                Some(twin)
-                    if kernel.builds.iter().all(|&(slot, _)| twin.build_in(slot).is_none()) =>
-                {
-                    twin.builds.extend(kernel.builds);
-                    twin.builds.sort_by_key(|&(slot, _)| slot);
-                }
-                _ => merged.push(kernel),
-            }
-        }
-        self.kernels = merged;
     }
 
     pub fn needs_coverage(&self) -> bool {

@@ -18,6 +18,7 @@ use crate::names::Interner;
 pub(crate) enum Depth {
     Header,
     /// Enough of the payload to know that the header tells the truth about kind and SM.
+    #[cfg(feature = "cli")]
     Confirm,
     Whole,
 }

@@ -14,7 +14,8 @@ use crate::names::readable::shorten;
 use crate::prose;
 
 const GPUS_PER_TABLE: usize = 9;
-const LEGEND: &str = "n/m: only n of the m kernels have an image. r580: the oldest driver.";
+const LEGEND: &str = "A number is partial support: only so many kernels have an image. Below it is the oldest driver.";
+const MARKDOWN_LEGEND: &str = "Each cell ends with the oldest driver.";
 
 /// For each place, its bare file name if no other has the same, else its path.
 pub(super) fn short_names(places: &[&Place]) -> Vec<String> {
@@ -49,7 +50,7 @@ fn shown(matrix: &Matrix, most: usize) -> (Vec<(String, &[Support])>, usize) {
 
 fn cell(support: &Support) -> (String, Style) {
     let (text, colour) = match support.status() {
-        "partial" => (format!("{}/{}", support.loaded(), support.total()), AnsiColor::Yellow),
+        "partial" => (prose::number(support.loaded()), AnsiColor::Yellow),
         "native" => ("native".into(), AnsiColor::Green),
         "jit" => ("JIT".into(), AnsiColor::Cyan),
         "uncertain" => ("uncertain".into(), AnsiColor::Yellow),
@@ -75,11 +76,9 @@ pub(super) fn write_text(matrix: &Matrix, most: usize, out: &mut dyn Write) -> i
             table.push_styled(
                 [(name.clone(), Style::new())].into_iter().chain(cells.iter().map(cell)),
             );
+            let total = format!("  {}", prose::count(cells[0].total(), "kernel"));
             table.push_styled(
-                [String::new()]
-                    .into_iter()
-                    .chain(cells.iter().map(driver))
-                    .map(|driver| (driver, dim)),
+                [total].into_iter().chain(cells.iter().map(driver)).map(|driver| (driver, dim)),
             );
         }
         table.write(out)?;
@@ -98,7 +97,12 @@ pub(super) fn markdown(matrix: &Matrix) -> String {
     let rows = rows.iter().map(|(name, cells)| {
         let cells = cells.iter().map(|support| match (cell(support).0, support.none) {
             (text, 0) => format!("{text} {}", driver(support)),
-            (text, _) => format!("**{text}** {}", driver(support)).trim_end().to_owned(),
+            (text, _) if support.loaded() == 0 => format!("**{text}**"),
+            (text, _) => format!(
+                "**partial: {text} of {}** {}",
+                prose::number(support.total()),
+                driver(support)
+            ),
         });
         [code(&shorten(name, 120))].into_iter().chain(cells).collect()
     });
@@ -107,5 +111,5 @@ pub(super) fn markdown(matrix: &Matrix) -> String {
     } else {
         String::new()
     };
-    format!("{}\n{LEGEND}{more}\n", table::markdown(&titles, rows))
+    format!("{}\n{MARKDOWN_LEGEND}{more}\n", table::markdown(&titles, rows))
 }

@@ -52,6 +52,7 @@ pub(super) fn write(
         .build();
     let driver = ToolComponent::builder()
         .name("cudagate")
+        .information_uri(env!("CARGO_PKG_REPOSITORY"))
         .semantic_version(env!("CARGO_PKG_VERSION"))
         .rules(Rule::ALL.iter().copied().map(descriptor).collect::<Vec<_>>())
         .build();

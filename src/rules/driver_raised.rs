@@ -1,5 +1,5 @@
 use super::engine::context::FileContext;
-use super::engine::gaps;
+use super::engine::gpu_gaps::described;
 use super::{Check, Definition, driver_too_old};
 use crate::baseline::diff::{DriverChange, driver_changes, known_gpus};
 use crate::finding::{Finding, Rule};
@@ -36,11 +36,11 @@ fn check(file: &FileContext) -> Vec<Finding> {
     let message = format!(
         "{need} raised the oldest driver from {} to {new} for {}",
         old.short(),
-        gaps::described(&worst.gpus)
+        described(&worst.gpus)
     );
     let line = |change: &DriverChange| {
         let [old, new] = change.drivers.map(|driver| driver.short());
-        format!("also {old} to {new} for {}", gaps::described(&change.gpus))
+        format!("also {old} to {new} for {}", described(&change.gpus))
     };
     vec![Finding {
         details: rises.iter().skip(1).map(line).collect(),

@@ -1,5 +1,5 @@
 use super::engine::context::FileContext;
-use super::engine::gaps;
+use super::engine::gpu_gaps;
 use super::{Check, Definition};
 use crate::finding::{Finding, Rule};
 use crate::gpu::load::Route;
@@ -14,5 +14,6 @@ pub(super) const RULE: Definition = Definition {
 };
 
 fn check(file: &FileContext) -> Vec<Finding> {
-    gaps::of_gpus(file, Rule::JitOnly, Route::Jit, |gpus| format!("only PTX for {gpus}"))
+    let gaps = gpu_gaps::find(file, Rule::JitOnly, Route::Jit).into_iter();
+    gaps.map(|gap| gpu_gaps::finding(file, Rule::JitOnly, gap, "only PTX for")).collect()
 }

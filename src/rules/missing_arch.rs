@@ -1,5 +1,5 @@
 use super::engine::context::FileContext;
-use super::engine::gaps;
+use super::engine::{cures, gaps};
 use super::{Check, Definition};
 use crate::finding::{Finding, Origin, Rule};
 use crate::gpu::Target;
@@ -40,7 +40,7 @@ fn check(file: &FileContext) -> Vec<Finding> {
         let missing = gap.lack.clone();
         let predicate = format!("no cubin for {}", prose::list(&missing));
         Finding {
-            cure: Some(gaps::how_to_add(&missing)),
+            cure: Some(cures::how_to_add(&missing)),
             ..gap.finding(file, Rule::MissingArch, &missing, &predicate)
         }
     };

@@ -1,5 +1,5 @@
 use super::engine::context::FileContext;
-use super::engine::gaps;
+use super::engine::{cures, gaps};
 use super::{Check, Definition};
 use crate::finding::{Finding, Origin, Rule};
 use crate::gpu::load::meets;
@@ -53,7 +53,7 @@ fn check(file: &FileContext) -> Vec<Finding> {
         let named = gap.lack.clone();
         if named.is_empty() {
             let cure =
-                newest.map(|number| gaps::how_to_add(&[Target::Ptx(Arch::new(number, None))]));
+                newest.map(|number| cures::how_to_add(&[Target::Ptx(Arch::new(number, None))]));
             return Finding {
                 cure,
                 ..gap.finding(
@@ -66,7 +66,7 @@ fn check(file: &FileContext) -> Vec<Finding> {
         }
         let predicate = format!("no PTX for {}", prose::list(&named));
         Finding {
-            cure: Some(gaps::how_to_add(&named)),
+            cure: Some(cures::how_to_add(&named)),
             ..gap.finding(file, Rule::MissingPtx, &named, &predicate)
         }
     };

@@ -1,5 +1,5 @@
 use super::engine::context::FileContext;
-use super::engine::gaps;
+use super::engine::gpu_gaps;
 use super::{Check, Definition};
 use crate::finding::{Finding, Rule};
 use crate::gpu::load::Route;
@@ -15,7 +15,9 @@ pub(super) const RULE: Definition = Definition {
 };
 
 fn check(file: &FileContext) -> Vec<Finding> {
-    gaps::of_gpus(file, Rule::UncertainGpu, Route::Uncertain, |gpus| {
-        format!("only a cubin that may not load on {gpus}")
+    let gaps = gpu_gaps::find(file, Rule::UncertainGpu, Route::Uncertain).into_iter();
+    gaps.map(|gap| {
+        gpu_gaps::finding(file, Rule::UncertainGpu, gap, "only a cubin that may not load on")
     })
+    .collect()
 }

@@ -2,6 +2,7 @@
 
 pub(super) mod ar;
 pub(super) mod tar;
+mod unpacker;
 pub(super) mod zip;
 
 use std::io::{self, Read};

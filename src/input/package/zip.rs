@@ -8,10 +8,11 @@ use memchr::memmem;
 use rayon::prelude::*;
 use zip::ZipArchive;
 
+use super::unpacker::Unpacker;
 use super::{Exact, drain};
 use crate::input::budget::member_name;
 use crate::input::visit::{Found, Visit, Visitor};
-use crate::parse::bytes::{Bytes, Cursor, Fields, invalid};
+use crate::parse::bytes::{Bytes, Fields, invalid};
 
 const LOCAL_HEADER: &[u8; 4] = b"PK\x03\x04";
 const CENTRAL_HEADER: &[u8; 4] = b"PK\x01\x02";
@@ -53,14 +54,12 @@ pub(in crate::input) fn read(
     members.sort_by_key(|member| Reverse(member.bytes));
     let next = AtomicUsize::new(0);
     let work = |_| {
-        let (mut archive, mut found) = (archive.clone(), Vec::new());
+        let (mut unpacker, mut found) = (Unpacker::new(archive.clone(), bytes), Vec::new());
         while let Some(member) = members.get(next.fetch_add(1, Relaxed)) {
             let visit = visit.member(&member.name);
             if !visitor.is_excluded(&visit) {
-                found.push((
-                    member.index,
-                    visit.settle(read_member(visitor, &mut archive, member, &visit)),
-                ));
+                let results = visit.settle(read_member(visitor, &mut unpacker, member, &visit));
+                found.extend(results.into_iter().map(|result| (member.index, result)));
             }
             visitor.budget.progress.done(member.bytes);
         }
@@ -69,16 +68,16 @@ pub(in crate::input) fn read(
     let workers = (0..rayon::current_num_threads()).into_par_iter().with_max_len(1);
     let mut found: Vec<_> = workers.flat_map_iter(work).collect();
     found.sort_by_key(|(index, _)| *index);
-    Ok(found.into_iter().flat_map(|(_, found)| found).collect())
+    Ok(found.into_iter().map(|(_, found)| found).collect())
 }
 
 fn read_member(
     visitor: &Visitor,
-    archive: &mut ZipArchive<Cursor>,
+    unpacker: &mut Unpacker,
     member: &Member,
     visit: &Visit,
 ) -> io::Result<Vec<Found>> {
-    let mut stream = Exact { stream: archive.by_index(member.index)?, left: member.bytes };
+    let mut stream = Exact { stream: unpacker.open(member.index)?, left: member.bytes };
     let found = visitor.stream(&mut stream, Some(member.bytes), visit)?;
     let name = visit.place.file_name();
     let may_be_code =

@@ -8,19 +8,17 @@ use super::context::FileContext;
 use super::templates;
 use crate::catalog::{Kernel, Unit};
 use crate::finding::{Finding, KernelFact, Level, Origin, Rule};
-use crate::gpu::device::Gpu;
-use crate::gpu::load::Route;
-use crate::gpu::{Arch, Target, arch_list, table};
+use crate::gpu::Target;
 use crate::policy::Settings;
 use crate::prose;
 
 /// The kernels of a file that share one lack, `T`.
 pub(in crate::rules) struct Gap<'a, T> {
     pub lack: T,
-    level: Level,
+    pub level: Level,
     origin: Option<&'a Origin>,
-    kernels: Vec<KernelFact>,
-    units: Vec<&'a Unit<'a>>,
+    pub kernels: Vec<KernelFact>,
+    pub units: Vec<&'a Unit<'a>>,
 }
 
 /// Asks `lack` of each kernel, and of each module that matters without one.
@@ -77,36 +75,6 @@ fn gather<'a, T: Ord + Clone>(
     gaps
 }
 
-/// The findings for required GPUs that are reached by `route`. `predicate` gets their names.
-pub(in crate::rules) fn of_gpus(
-    file: &FileContext,
-    rule: Rule,
-    route: Route,
-    predicate: impl Fn(&str) -> String,
-) -> Vec<Finding> {
-    if !file.may_have(|settings| settings.gpus.get().is_some()) {
-        return Vec::new();
-    }
-    let gaps = find(file, rule, |unit, kernel, settings| {
-        let origin = match route {
-            Route::Jit => &settings.jit.get().filter(|jit| !jit.value)?.origin,
-            _ => &settings.gpus.get()?.origin,
-        };
-        let gpus = settings
-            .required_gpus()
-            .filter(|gpu| file.route(unit, kernel, gpu.sm, settings) == route);
-        some(gpus).map(|gpus| (gpus, origin))
-    });
-    let finding = |gap: Gap<Vec<Gpu>>| {
-        let gpus = gap.lack.clone();
-        Finding {
-            cure: Some(how_to_reach(&gpus)),
-            ..gap.finding(file, rule, &gpus, &predicate(&described(&gpus)))
-        }
-    };
-    gaps.into_iter().map(finding).collect()
-}
-
 pub(in crate::rules) fn some<T>(items: impl Iterator<Item = T>) -> Option<Vec<T>> {
     Some(items.collect::<Vec<_>>()).filter(|items| !items.is_empty())
 }
@@ -160,7 +128,7 @@ fn built_for(units: &[&Unit]) -> Vec<String> {
     sets.sort_by_key(|(_, units)| Reverse(units.len()));
     let line = |(targets, units): &(Vec<Target>, Vec<&Unit>)| {
         let what = match units[0] {
-            unit if unit.is_pool => "embedded or lone images".into(),
+            unit if unit.is_pool => "images for host code to load,".into(),
             _ => prose::count(units.len(), "module"),
         };
         let is_partial = |unit: &&Unit| {
@@ -181,44 +149,4 @@ fn built_for(units: &[&Unit]) -> Vec<String> {
         format!("{what}{source} built for {}{partial}", prose::join(targets, " "))
     };
     prose::first(2, "architecture set", sets.iter().map(line))
-}
-
-/// The change that adds `targets`, in the words of each build system.
-pub(in crate::rules) fn how_to_add(targets: &[Target]) -> String {
-    let torch = targets
-        .iter()
-        .map(|target| arch_list::dotted(target.arch()) + if target.is_ptx() { "+PTX" } else { "" });
-    let cmake = targets.iter().map(|target| {
-        format!("{}-{}", target.arch(), if target.is_ptx() { "virtual" } else { "real" })
-    });
-    let nvcc = targets
-        .iter()
-        .take(1)
-        .map(|target| format!("-gencode arch=compute_{},code={target}", target.arch()));
-    format!(
-        "add `{}` to TORCH_CUDA_ARCH_LIST, `{}` to CMAKE_CUDA_ARCHITECTURES, or `{}`{} to nvcc",
-        prose::join(torch, " "),
-        prose::join(cmake, ";"),
-        prose::join(nvcc, " "),
-        if targets.len() > 1 { " and the like" } else { "" },
-    )
-}
-
-/// Like `how_to_add`, with the fewest cubins that serve `gpus`.
-pub(in crate::rules) fn how_to_reach(gpus: &[Gpu]) -> String {
-    let mut sms: Vec<u32> =
-        gpus.iter().map(|gpu| gpu.sm).filter(|&sm| sm != table::FUTURE).collect();
-    sms.sort_unstable();
-    let mut targets: Vec<Target> = Vec::new();
-    for sm in sms {
-        if !targets.iter().any(|&target| crate::gpu::load::route(target, sm, None) == Route::Native)
-        {
-            targets.push(Target::Cubin(Arch::new(sm, None)));
-        }
-    }
-    how_to_add(&targets)
-}
-
-pub(in crate::rules) fn described(gpus: &[Gpu]) -> String {
-    prose::list(gpus.iter().map(|gpu| gpu.described()))
 }

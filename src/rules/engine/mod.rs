@@ -2,7 +2,9 @@
 
 pub(super) mod ceiling;
 pub(super) mod context;
+pub(super) mod cures;
 pub(super) mod gaps;
+pub(super) mod gpu_gaps;
 pub(super) mod judge;
 pub(super) mod launch;
 pub(super) mod placement;

@@ -114,11 +114,16 @@ impl<'a, T> Group<'a, T> {
             let others = if other.is_empty() {
                 String::new()
             } else {
-                format!(" (+{})", prose::count(other.len(), "image"))
+                format!(" (the worst of {})", breaches.len())
+            };
+            let images = match &images[..] {
+                [first, .., last] if images.len() > 3 => {
+                    format!("{} images, {first} to {last}", images.len())
+                }
+                _ => prose::join(images, " "),
             };
             format!(
-                "{worst} on {}{others}: {}",
-                prose::join(images, " "),
+                "{worst} on {images}{others}: {}",
                 breaches[0].row.kernel.name.short(NAME_WIDTH)
             )
         };
