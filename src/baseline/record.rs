@@ -112,18 +112,17 @@ fn pick(images: &Images, sm: u32, driver: Option<Driver>) -> Option<(Route, Targ
 
 impl KernelRecord {
     fn of(unit: &Unit, kernel: &Kernel) -> Self {
-        let mut images = Images::new();
-        for (index, slot) in unit.slots.iter().enumerate() {
-            if unit.holds(index, kernel) {
-                let row =
-                    kernel.build_in(index).map(|function| Row { unit, kernel, slot, function });
-                let measured = row.filter(|row| slot.is_own && row.is_measured());
-                let figures =
-                    Figures(Resource::ALL.map(|resource| resource.of(measured?.function)));
-                images.entry(slot.target).or_default().get_or_insert_default().raise_to(&figures);
-            } else if !unit.is_pool {
-                images.entry(slot.target).or_default();
-            }
+        let candidates = unit.candidates(Some(kernel));
+        let mut images: Images =
+            candidates.map(|(slot, holds)| (slot.target, holds.then(Figures::default))).collect();
+        let rows = unit.builds(kernel).map(|(slot, function)| Row { unit, kernel, slot, function });
+        for row in rows.filter(|row| row.slot.is_own && row.is_measured()) {
+            let figures = Figures(Resource::ALL.map(|resource| resource.of(row.function)));
+            images
+                .get_mut(&row.slot.target)
+                .into_iter()
+                .flatten()
+                .for_each(|worst| worst.raise_to(&figures));
         }
         let bounds = unit
             .builds(kernel)

@@ -68,7 +68,7 @@ impl<'a> Links<'a> {
         if !unit.kernels.is_empty()
             && unit.kernels.iter().all(|kernel| scope.prelink.contains(kernel.name))
         {
-            unit.slots.extend(&scope.fallbacks);
+            scope.fallbacks.iter().for_each(|&slot| unit.push(slot));
         }
         unit
     }
@@ -79,7 +79,8 @@ impl<'a> Links<'a> {
         if scope.is_fully_linked {
             return None;
         }
-        let mut unit = Unit { is_prelink: true, ..Unit::of(module) };
+        let mut unit = Unit::of(module);
+        unit.is_prelink = true;
         unit.kernels.retain(|kernel| !scope.linked.contains(kernel.name));
         if scope.has_device_link {
             return (!unit.kernels.is_empty()).then_some(unit);

@@ -72,20 +72,21 @@ fn pool<'a>(
     names: &[Found<'a>],
     owner: Option<usize>,
 ) -> Unit<'a> {
-    let mut slots: Vec<Slot> = Vec::new();
-    let mut kernels: Vec<Kernel> =
-        names.iter().map(|(name, _)| Kernel { name, builds: Vec::new() }).collect();
+    let mut unit = Unit::with_kernels(
+        names.iter().map(|(name, _)| Kernel { name, builds: Vec::new() }).collect(),
+    );
+    unit.is_pool = true;
+    unit.is_primary = owner.is_none() || owner.as_ref() == members.first();
     for (position, &member) in members.iter().enumerate() {
-        let part = &parts[member];
-        for (kernel, (_, indexes)) in kernels.iter_mut().zip(names) {
+        let (part, first_slot) = (&parts[member], unit.slots.len());
+        for (kernel, (_, indexes)) in unit.kernels.iter_mut().zip(names) {
             let builds = part.kernels[indexes[position]].builds.iter();
-            kernel.builds.extend(builds.map(|&(slot, function)| (slots.len() + slot, function)));
+            kernel.builds.extend(builds.map(|&(slot, function)| (first_slot + slot, function)));
         }
         let is_own = owner.is_none_or(|owner| owner == member);
-        slots.extend(part.slots.iter().map(|&slot| Slot { is_own, ..slot }));
+        part.slots.iter().for_each(|&slot| unit.push(Slot { is_own, ..slot }));
     }
-    let is_primary = owner.is_none() || owner.as_ref() == members.first();
-    Unit { slots, kernels, is_pool: true, is_primary, ..Unit::default() }
+    unit
 }
 
 /// The path without its extension or any mention of the image's own architecture.

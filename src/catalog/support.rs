@@ -31,7 +31,7 @@ impl Support {
                 let route = reach.map_or(Route::None, |(route, _)| route);
                 let worst = routes.entry(kernel.map(|kernel| kernel.name)).or_insert(route);
                 *worst = route.min(*worst);
-                let picked = reach.and_then(|(_, slot)| unit.slots[slot].image.need());
+                let picked = reach.and_then(|(_, slot)| slot.image.need());
                 if picked != need {
                     need = Need::strictest(need.into_iter().chain(picked));
                 }

@@ -1,6 +1,6 @@
 //! The images among which one choice is made, and the kernels in them.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use crate::gpu::Target;
 use crate::gpu::driver::Driver;
@@ -11,7 +11,10 @@ use crate::names::Name;
 /// A module as the driver sees it, or a pool of images that host code chooses among.
 #[derive(Default)]
 pub(crate) struct Unit<'a> {
+    /// Grows through `push` alone.
     pub slots: Vec<Slot<'a>>,
+    /// The first slot for each target.
+    choices: BTreeMap<Target, usize>,
     pub kernels: Vec<Kernel<'a>>,
     pub is_prelink: bool,
     /// Whether host code chooses the image, and so takes one that has the kernel.
@@ -60,17 +63,22 @@ impl<'a> Unit<'a> {
                 kernels[at].builds.push((index, function));
             }
         }
-        Self {
-            may_hold_code: module
-                .images
-                .iter()
-                .any(|image| image.is_unread() && !module.repeats_a_cubin(image)),
+        let mut unit = Self {
+            may_hold_code: module.may_hide_kernels(),
             is_opaque: is_opaque(module),
-            is_primary: true,
-            slots,
-            kernels,
-            ..Self::default()
-        }
+            ..Self::with_kernels(kernels)
+        };
+        slots.into_iter().for_each(|slot| unit.push(slot));
+        unit
+    }
+
+    pub(super) fn with_kernels(kernels: Vec<Kernel<'a>>) -> Self {
+        Self { kernels, is_primary: true, ..Self::default() }
+    }
+
+    pub(super) fn push(&mut self, slot: Slot<'a>) {
+        self.choices.entry(slot.target).or_insert(self.slots.len());
+        self.slots.push(slot);
     }
 
     pub fn needs_coverage(&self) -> bool {
@@ -84,10 +92,7 @@ impl<'a> Unit<'a> {
 
     /// Sorted and without repeats.
     pub fn targets(&self) -> Vec<Target> {
-        let mut targets: Vec<Target> = self.slots.iter().map(|slot| slot.target).collect();
-        targets.sort();
-        targets.dedup();
-        targets
+        self.choices.keys().copied().collect()
     }
 
     pub fn builds<'b>(
@@ -97,33 +102,42 @@ impl<'a> Unit<'a> {
         kernel.builds.iter().map(|&(slot, function)| (&self.slots[slot], function))
     }
 
-    pub fn holds(&self, slot: usize, kernel: &Kernel) -> bool {
-        self.slots[slot].is_fallback || kernel.build_in(slot).is_some()
+    /// The images that could be loaded for `kernel`, and whether each holds it. The driver chooses
+    /// for a whole module, but host code takes from a pool only an image that has the kernel.
+    pub fn candidates(&self, kernel: Option<&Kernel>) -> impl Iterator<Item = (&Slot<'a>, bool)> {
+        let pooled = kernel.filter(|_| self.is_pool);
+        let builds = pooled
+            .into_iter()
+            .flat_map(|kernel| &kernel.builds)
+            .map(|&(at, _)| (&self.slots[at], true));
+        let choices = self.choices.values().filter(move |_| pooled.is_none()).map(move |&at| {
+            let slot = &self.slots[at];
+            (slot, slot.is_fallback || kernel.is_none_or(|kernel| kernel.is_in(at)))
+        });
+        builds.chain(choices)
     }
 
     pub fn is_ptx_only(&self, kernel: &Kernel) -> bool {
         self.builds(kernel).all(|(slot, _)| slot.target.is_ptx())
     }
 
-    /// How `kernel` reaches a GPU, and from which slot. The driver picks an image for the whole
-    /// module, so a kernel that this image lacks is lost even if another has it.
+    /// How `kernel` reaches a GPU, and from which image. It is lost if the image picked lacks it,
+    /// even though another has it.
     pub fn reach(
         &self,
         kernel: Option<&Kernel>,
         sm: u32,
         driver: Option<Driver>,
-    ) -> Option<(Route, usize)> {
-        let holds = |slot: usize| kernel.is_none_or(|kernel| self.holds(slot, kernel));
-        let slots = self.slots.iter().enumerate().filter(|&(at, _)| !self.is_pool || holds(at));
-        load::pick(slots.map(|(at, slot)| (slot.target, at)), sm, driver)
-            .filter(|&(_, slot)| holds(slot))
+    ) -> Option<(Route, &Slot<'a>)> {
+        let candidates =
+            self.candidates(kernel).map(|(slot, holds)| (slot.target, holds.then_some(slot)));
+        load::pick(candidates, sm, driver).and_then(|(route, slot)| Some((route, slot?)))
     }
 }
 
-impl<'a> Kernel<'a> {
-    pub fn build_in(&self, slot: usize) -> Option<&'a Function> {
-        let at = self.builds.binary_search_by_key(&slot, |&(slot, _)| slot).ok()?;
-        Some(self.builds[at].1)
+impl Kernel<'_> {
+    fn is_in(&self, slot: usize) -> bool {
+        self.builds.binary_search_by_key(&slot, |&(slot, _)| slot).is_ok()
     }
 }
 
@@ -133,12 +147,4 @@ fn is_opaque(module: &Module) -> bool {
     let only_link_input =
         (has(ImageKind::LtoIr) || has(ImageKind::RelocatablePtx)) && !has(ImageKind::Ptx);
     !has(ImageKind::Cubin) && (only_link_input || has(ImageKind::TileIr))
-}
-
-impl Module {
-    /// Whether `image` is PTX for an architecture that also has a cubin, and so has its kernels.
-    pub(crate) fn repeats_a_cubin(&self, image: &Image) -> bool {
-        let cubin = image.arch.map(Target::Cubin);
-        image.kind == ImageKind::Ptx && self.images.iter().any(|other| other.target() == cubin)
-    }
 }

@@ -23,7 +23,13 @@ impl<'a> Group<'a> {
             |form: usize| forms.iter().map(|forms| &forms[form]).collect::<HashSet<_>>().len();
         let form = (0..2).find(|&form| distinct(form) == distinct(2)).unwrap_or(2);
         let mut groups: BTreeMap<(bool, &str), Vec<&Subject>> = BTreeMap::new();
-        for (subject, forms) in catalog.files.iter().zip(&forms) {
+        let has_requirements = |subject: &Subject| {
+            !subject.units.is_empty()
+                || subject.file.inventory.images().any(|image| image.target().is_none())
+        };
+        for (subject, forms) in
+            catalog.files.iter().zip(&forms).filter(|(subject, _)| has_requirements(subject))
+        {
             let is_vendored = own_exists && is_vendored(subject.place()) && by_file;
             groups
                 .entry((is_vendored, if by_file { &forms[form] } else { "*" }))

@@ -85,3 +85,20 @@ pub enum Role {
     /// A lone cubin or PTX file.
     Bare,
 }
+
+#[cfg(feature = "cli")]
+impl Module {
+    /// The images that may each have kernels of their own. PTX has those of its own SM's cubin.
+    pub(crate) fn distinct_images(&self) -> impl Iterator<Item = &Image> {
+        let cubins = self.images.iter().filter(|image| image.kind == ImageKind::Cubin);
+        let cubins: std::collections::BTreeSet<_> = cubins.map(|image| image.arch).collect();
+        self.images
+            .iter()
+            .filter(move |image| image.kind != ImageKind::Ptx || !cubins.contains(&image.arch))
+    }
+
+    /// Whether an image that was not read could hold a kernel that is not known.
+    pub(crate) fn may_hide_kernels(&self) -> bool {
+        self.distinct_images().any(Image::is_unread)
+    }
+}

@@ -54,12 +54,11 @@ fn check(file: &FileContext) -> Vec<Finding> {
 /// Each image to judge, with the name and SM of what would load it.
 fn loaded<'a>(
     unit: &'a Unit,
-    kernel: Option<&Kernel>,
+    kernel: Option<&'a Kernel>,
     settings: &Settings,
 ) -> Vec<(String, u32, &'a Slot<'a>)> {
     if settings.gpus.get().is_some() {
-        let picked =
-            |sm| unit.reach(kernel, sm, settings.driver.value()).map(|(_, slot)| &unit.slots[slot]);
+        let picked = |sm| unit.reach(kernel, sm, settings.driver.value()).map(|(_, slot)| slot);
         return settings
             .required_gpus()
             .filter_map(|gpu| Some((gpu.to_string(), gpu.sm, picked(gpu.sm)?)))
@@ -74,7 +73,8 @@ fn loaded<'a>(
             || target.is_portable_ptx() && settings.portable_ptx_origin().is_some()
             || kernel.is_some_and(|kernel| unit.is_ptx_only(kernel))
     };
-    let mut slots: Vec<&Slot> = unit.slots.iter().filter(is_required).collect();
+    let held = unit.candidates(kernel).filter_map(|(slot, holds)| holds.then_some(slot));
+    let mut slots: Vec<&Slot> = held.filter(is_required).collect();
     slots.sort_by_key(|slot| slot.target);
     slots
         .into_iter()

@@ -40,7 +40,7 @@ fn check(file: &FileContext) -> Vec<Finding> {
         let missing = gap.lack.clone();
         let predicate = format!("no cubin for {}", prose::list(&missing));
         Finding {
-            cure: Some(cures::how_to_add(&missing)),
+            cure: gap.unless_pooled(cures::how_to_add(&missing)),
             ..gap.finding(file, Rule::MissingArch, &missing, &predicate)
         }
     };

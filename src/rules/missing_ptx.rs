@@ -52,8 +52,9 @@ fn check(file: &FileContext) -> Vec<Finding> {
     let finding = |gap: gaps::Gap<Vec<Target>>| {
         let named = gap.lack.clone();
         if named.is_empty() {
-            let cure =
-                newest.map(|number| cures::how_to_add(&[Target::Ptx(Arch::new(number, None))]));
+            let cure = newest.and_then(|number| {
+                gap.unless_pooled(cures::how_to_add(&[Target::Ptx(Arch::new(number, None))]))
+            });
             return Finding {
                 cure,
                 ..gap.finding(
@@ -66,7 +67,7 @@ fn check(file: &FileContext) -> Vec<Finding> {
         }
         let predicate = format!("no PTX for {}", prose::list(&named));
         Finding {
-            cure: Some(cures::how_to_add(&named)),
+            cure: gap.unless_pooled(cures::how_to_add(&named)),
             ..gap.finding(file, Rule::MissingPtx, &named, &predicate)
         }
     };

@@ -1,4 +1,4 @@
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::engine::context::BuildContext;
 use super::{Check, Definition};
@@ -39,15 +39,13 @@ fn check(context: &BuildContext) -> Vec<Finding> {
     let empty_packages = build.opened.iter().filter(|opened| opened.is_release).filter(is_empty);
     let mut findings: Vec<_> =
         empty_packages.filter_map(|opened| finding(context, &opened.place, &[opened])).collect();
-    for (index, pattern) in context
-        .policy
-        .artifacts
-        .iter()
-        .enumerate()
-        .filter(|(index, _)| build.patterns_found.contains(index))
-    {
-        let opened: Vec<&Opened> =
-            build.opened.iter().filter(|opened| opened.patterns.contains(&index)).collect();
+    let mut by_pattern: HashMap<usize, Vec<&Opened>> = HashMap::new();
+    for opened in &build.opened {
+        opened.patterns.iter().for_each(|&index| by_pattern.entry(index).or_default().push(opened));
+    }
+    for &index in &build.patterns_found {
+        let Some(pattern) = context.policy.artifacts.get(index) else { continue };
+        let opened = by_pattern.remove(&index).unwrap_or_default();
         if opened.iter().all(|opened| is_empty(opened) && !opened.is_release) {
             let whole = Place {
                 file: pattern.value.clone(),

@@ -85,6 +85,11 @@ pub(in crate::rules) fn fact(kernel: &Kernel) -> KernelFact {
 }
 
 impl<T> Gap<'_, T> {
+    /// `cure` names build flags, which do nothing for images that another tool made.
+    pub fn unless_pooled(&self, cure: String) -> Option<String> {
+        Some(cure).filter(|_| !self.units.iter().all(|unit| unit.is_pool))
+    }
+
     /// `predicate` follows "… kernels have" and "… kernel has".
     pub fn finding(
         self,
@@ -132,11 +137,10 @@ fn built_for(units: &[&Unit]) -> Vec<String> {
             _ => prose::count(units.len(), "module"),
         };
         let is_partial = |unit: &&Unit| {
-            unit.kernels.iter().any(|kernel| {
-                (0..unit.slots.len()).any(|slot| {
-                    unit.slots[slot].image.functions.is_some() && !unit.holds(slot, kernel)
-                })
-            })
+            unit.kernels
+                .iter()
+                .flat_map(|kernel| unit.candidates(Some(kernel)))
+                .any(|(slot, holds)| !holds && !slot.image.is_unread())
         };
         let partial =
             if units.iter().any(is_partial) { " (not every image has every kernel)" } else { "" };

@@ -3,10 +3,14 @@
 use super::context::FileContext;
 use super::cures;
 use super::gaps::{self, Gap};
+use crate::catalog::Unit;
 use crate::finding::{Finding, Rule};
 use crate::gpu::device::Gpu;
 use crate::gpu::load::Route;
 use crate::prose;
+
+const LEFT_OUT: &str = "the module is built for this GPU, so look for an `#if __CUDA_ARCH__` around the \
+    kernel or its launch; if that is meant, set `required-from` in an override";
 
 /// The gaps in which required GPUs are reached by `route`.
 pub(in crate::rules) fn find<'a>(
@@ -38,7 +42,16 @@ pub(in crate::rules) fn finding(
 ) -> Finding {
     let gpus = gap.lack.clone();
     let predicate = format!("{predicate} {}", described(&gpus));
-    Finding { cure: Some(cures::how_to_reach(&gpus)), ..gap.finding(file, rule, &gpus, &predicate) }
+    let has_image = |unit: &&Unit| {
+        gpus.iter().all(|gpu| {
+            unit.reach(None, gpu.sm, None).is_some_and(|(route, _)| route == Route::Native)
+        })
+    };
+    let cure = match rule {
+        Rule::UnsupportedGpu if gap.units.iter().all(has_image) => Some(LEFT_OUT.into()),
+        _ => gap.unless_pooled(cures::how_to_reach(&gpus)),
+    };
+    Finding { cure, ..gap.finding(file, rule, &gpus, &predicate) }
 }
 
 pub(in crate::rules) fn described(gpus: &[Gpu]) -> String {

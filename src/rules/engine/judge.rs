@@ -40,7 +40,7 @@ pub(crate) struct Outcome {
 pub(crate) struct Checked {
     pub files: Vec<Place>,
     pub modules: usize,
-    /// `None` when headers settled the policy for some module.
+    /// `None` when headers settled the policy.
     pub kernels: Option<usize>,
     /// Files without device code.
     pub skipped: usize,
@@ -134,17 +134,16 @@ fn checked(context: &BuildContext, findings: &[Finding]) -> Checked {
         |settings: &Settings| settings.has_limit() || settings.has_kernel_requirement();
     let looked_at_kernels = policy.baseline.is_some()
         || policy.layers().any(reads_kernels)
-        || policy.overrides.iter().any(|item| !item.kernels.is_empty())
-        || findings.iter().any(|finding| !finding.kernels.is_empty());
+        || policy.overrides.iter().any(|item| !item.kernels.is_empty());
     let modules = || context.build.files.iter().flat_map(|file| &file.inventory.modules);
-    let is_counted = modules().filter(|module| module.role != Role::Prelink).all(|module| {
-        module.images.iter().all(|image| !image.is_unread() || module.repeats_a_cubin(image))
-    });
+    // Under `archs` alone, a module is read only to name the kernels in a finding.
+    let read_all_anyway = findings.iter().any(|finding| !finding.kernels.is_empty())
+        && !modules().any(|module| module.role != Role::Prelink && module.may_hide_kernels());
     let kernels = || context.files.iter().map(|file| file.subject.kernel_count()).sum();
     Checked {
         files: context.build.files.iter().map(|file| file.place.clone()).collect(),
         modules: modules().count(),
-        kernels: (looked_at_kernels && is_counted).then(kernels),
+        kernels: (looked_at_kernels || read_all_anyway).then(kernels),
         skipped: context.build.skipped,
     }
 }

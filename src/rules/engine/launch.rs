@@ -69,7 +69,7 @@ pub(in crate::rules) fn gpus_of(row: &Row, settings: &Settings) -> Vec<Gpu> {
     let picks_this = |gpu: &Gpu| {
         let picked = row.unit.reach(Some(row.kernel), gpu.sm, settings.driver.value());
         // A pool can hold several images for one target, and host code may load any of them.
-        picked.is_some_and(|(_, slot)| row.unit.slots[slot].target == row.slot.target)
+        picked.is_some_and(|(_, slot)| slot.target == row.slot.target)
     };
     settings.required_gpus().filter(picks_this).collect()
 }

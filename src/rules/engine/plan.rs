@@ -54,8 +54,10 @@ pub(crate) fn depths(policy: &Policy, place: &Place, inventory: &Inventory) -> V
             Role::Embedded | Role::Bare => embedded_in_doubt,
         };
         let is_judged = module.role != Role::Prelink;
-        let has_lone_ptx =
-            module.images.iter().any(|image| is_capped(image, scope) && is_lone_ptx(module, image));
+        // Such PTX may hold a kernel that no cubin does.
+        let has_lone_ptx = module
+            .distinct_images()
+            .any(|image| image.kind == ImageKind::Ptx && is_capped(image, scope));
         let of_image = |image: &Image| match image.kind {
             _ if needs_names || has_lone_ptx && is_judged => Depth::Whole,
             ImageKind::Cubin if is_judged && is_capped(image, scope) => Depth::Whole,
@@ -85,11 +87,6 @@ fn is_in_doubt(module: &Module, settings: &Settings) -> bool {
 
 fn is_capped(image: &Image, scope: &Scope) -> bool {
     image.arch.is_some_and(|arch| scope.at(arch).has_limit())
-}
-
-/// It may hold a kernel that no cubin does.
-fn is_lone_ptx(module: &Module, image: &Image) -> bool {
-    image.kind == ImageKind::Ptx && !module.repeats_a_cubin(image)
 }
 
 /// Whether a pass would rest on this header's word.
