@@ -43,6 +43,8 @@ mod prose;
 mod report;
 #[cfg(feature = "cli")]
 mod rules;
+#[cfg(feature = "cli")]
+mod source;
 
 /// The `cudagate` binary's entry point, and no part of the library's interface.
 #[cfg(feature = "cli")]

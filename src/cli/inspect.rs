@@ -1,11 +1,20 @@
+use std::collections::HashSet;
+use std::io::{self, Write};
+use std::path::Path;
+
 use super::reading::{self, Reading};
 use super::{Outcome, output};
 use crate::catalog::Catalog;
 use crate::catalog::support::Matrix;
+use crate::finding::Problem;
 use crate::gpu::device::Gpu;
-use crate::input::PathGlob;
+use crate::input::{Build, PathGlob, Place};
 use crate::policy::{KernelGlob, SmSelector};
-use crate::report::inspect::{self, Inspection, Sort};
+use crate::report::inspect::{self, Inspection, Sort, SourceView};
+use crate::source::{Scrutiny, SourceFile, Sources};
+
+/// More source files than this get a row each.
+const FULL_SOURCE_FILES: usize = 5;
 
 /// Show what artifacts hold: GPUs reached, size by architecture, and the heaviest kernels
 #[derive(clap::Args)]
@@ -14,9 +23,10 @@ Examples:
   cudagate inspect dist/*.whl
   cudagate inspect libops.so --sort local --sm 90
   cudagate inspect libops.so --kernel 'flash::*' --all
-  cudagate inspect libops.so --format csv > kernels.csv")]
+  cudagate inspect libops.so --format csv > kernels.csv
+  cudagate inspect csrc/gemm.cu")]
 pub(super) struct Inspect {
-    /// Files, folders or globs
+    /// Files, folders or globs, of artifacts or of .cu and .cuh sources
     #[arg(required = true)]
     paths: Vec<String>,
 
@@ -67,7 +77,13 @@ enum Format {
 
 impl Inspect {
     pub fn run(self) -> Outcome {
-        let build = self.reading.everything(&self.paths, &self.exclude)?;
+        let mut build = self.reading.everything(&self.paths, &self.exclude)?;
+        let sources = self.sources(&mut build);
+        if self.format == Format::Csv && build.files.is_empty() && !sources.is_empty() {
+            return Err(Problem::new("CSV lists only compiled kernels")
+                .with_hint("use --format json for source files")
+                .into());
+        }
         let catalog = Catalog::new(&build.files);
         let gpus = if self.gpus.is_empty() { Gpu::common() } else { self.gpus.concat() };
         let inspection = Inspection {
@@ -77,15 +93,70 @@ impl Inspect {
             kernels: &self.kernel,
             sm: &self.sm.concat(),
             sort: self.sort,
+            sources: &sources,
         };
         output::print(self.format == Format::Text, |out| match self.format {
-            Format::Text if build.files.is_empty() => {
-                inspect::text::write_without_code(&build, out)
-            }
-            Format::Text => inspect::text::write(&inspection, (!self.all).then_some(self.top), out),
+            Format::Text => self.write_text(&inspection, out),
             Format::Json => inspect::json::write(&inspection, out),
             Format::Csv => inspect::csv::write(&inspection, out),
         })?;
         reading::fail_on_unreadable(&build)
+    }
+
+    /// The `.cu` and `.cuh` files on disk. Those that cannot be read are added to the build's.
+    fn sources(&self, build: &mut Build) -> Vec<SourceView> {
+        let read_otherwise = build
+            .files
+            .iter()
+            .map(|file| &file.place)
+            .chain(build.unreadable.iter().map(|(place, _)| place));
+        let read_otherwise: HashSet<&str> =
+            read_otherwise.map(|place| place.file.as_str()).collect();
+        let is_source = |path: &&String| {
+            [".cu", ".cuh"].iter().any(|ending| path.to_ascii_lowercase().ends_with(ending))
+                && !read_otherwise.contains(path.as_str())
+        };
+        let paths = build.opened.iter().map(|opened| &opened.place.file).filter(is_source);
+        let mut sources: Sources =
+            paths.map(|path| SourceFile::read(Path::new(path), path.clone())).collect();
+        sources.read_included_headers();
+
+        let mut views = Vec::new();
+        let mut unreadable = std::mem::take(&mut sources.unreadable);
+        for (file, result) in sources.files.iter().zip(sources.analyse(Scrutiny::Everything)) {
+            let Ok(mut inventory) = result.map_err(|failure| unreadable.push(failure)) else {
+                continue;
+            };
+            if !self.kernel.is_empty() {
+                inventory.retain(|name| self.kernel.iter().any(|glob| glob.matches_text(name)));
+            }
+            views.push(SourceView { path: file.path.clone(), inventory });
+        }
+        let has_match = |SourceView { inventory, .. }: &SourceView| {
+            !inventory.functions.is_empty() || !inventory.launches.is_empty()
+        };
+        if !self.kernel.is_empty() && views.len() > 1 {
+            views.retain(has_match);
+        }
+        build.unreadable.extend(
+            unreadable.into_iter().map(|failure| (Place::on_disk(&failure.path), failure.reason)),
+        );
+        views
+    }
+
+    fn write_text(&self, inspection: &Inspection, out: &mut dyn Write) -> io::Result<()> {
+        let Inspection { build, sources, .. } = inspection;
+        let top = (!self.all).then_some(self.top);
+        match (build.files.is_empty(), sources.is_empty()) {
+            (true, true) => return inspect::text::write_without_code(build, out),
+            (false, true) => return inspect::text::write(inspection, top, out),
+            (false, false) => {
+                inspect::text::write(inspection, top, out).and_then(|()| writeln!(out))?
+            }
+            (true, false) => {}
+        }
+        let is_long = self.kernel.is_empty()
+            && (sources.len() > FULL_SOURCE_FILES || !build.files.is_empty());
+        inspect::source::write(sources, top.filter(|_| is_long), out)
     }
 }

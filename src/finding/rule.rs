@@ -62,6 +62,12 @@ rules! {
     CodeSize "code-size" Error,
     UncertainGpu "uncertain-gpu" Warning,
     DriverRaised "driver-raised" Warning,
+    DivergentBarrier "divergent-barrier" Warning,
+    MissingBarrier "missing-barrier" Warning,
+    LeakedAllocation "leaked-allocation" Warning,
+    DeviceHeap "device-heap" Warning,
+    BankConflict "bank-conflict" Warning,
+    UncoalescedAccess "uncoalesced-access" Warning,
     ExpiredOverride "expired-override" Warning,
     UnusedOverride "unused-override" Warning,
 }

@@ -18,6 +18,11 @@ pub(crate) struct Place {
 }
 
 impl Place {
+    /// A file that is known by its whole path.
+    pub fn on_disk(path: &str) -> Self {
+        Self { file: path.into(), member: None, relative: path.into() }
+    }
+
     pub fn inside(&self, name: &str) -> Self {
         let name = with_slashes(name);
         let member = match &self.member {

@@ -41,6 +41,13 @@ impl KernelGlob {
         forms.iter().any(|form| self.pattern.is_match(form)) || self.matches_instance(name)
     }
 
+    /// For a qualified name as the sources have it.
+    pub fn matches_text(&self, qualified: &str) -> bool {
+        let qualified = comparable(qualified);
+        let identifier = qualified.rsplit("::").next().unwrap_or_default();
+        self.pattern.is_match(&qualified) || self.pattern.is_match(identifier)
+    }
+
     fn matches_instance(&self, name: &Name) -> bool {
         let (template, identifier) = (name.template(), name.identifier());
         // Demangling is slow, and the start of most globs rules a kernel out without it.

@@ -37,7 +37,7 @@ pub(crate) struct Policy {
     pub artifacts: Vec<Set<String>>,
     pub exclude: Vec<PathGlob>,
     pub baseline: Option<Set<String>>,
-    pub sources: Vec<Set<PathGlob>>,
+    pub sources: Vec<Set<String>>,
     /// Present only when true.
     pub lint: Option<Set<bool>>,
     pub settings: Settings,
@@ -149,7 +149,10 @@ impl Policy {
 
     /// Whether anything is asked of artifacts, as opposed to sources.
     pub fn judges_artifacts(&self) -> bool {
-        self.baseline.is_some() || self.layers().any(Settings::has_requirement)
+        // The launches in `sources` are held against artifacts, which only a lint run may lack.
+        let has_launches =
+            !self.sources.is_empty() && (self.lint.is_none() || !self.artifacts.is_empty());
+        has_launches || self.baseline.is_some() || self.layers().any(Settings::has_requirement)
     }
 
     /// Settings that would do nothing, and so let a build pass unchecked.

@@ -42,7 +42,10 @@ impl Reader {
                 "artifacts" => policy.artifacts = each(entry, |text| Ok(text.to_owned()))?,
                 "exclude" => policy.exclude = values_of(each(entry, PathGlob::new)?),
                 "baseline" => policy.baseline = Some(one(entry, |text| Ok(text.to_owned()))?),
-                "sources" => policy.sources = each(entry, PathGlob::new)?,
+                "sources" => {
+                    policy.sources =
+                        each(entry, |glob| PathGlob::new(glob).map(|_| glob.to_owned()))?
+                }
                 "lint" => {
                     policy.lint = Some(one(entry, values::boolean)?).filter(|lint| lint.value)
                 }

@@ -42,6 +42,11 @@ impl Override {
         self.kernels.is_empty() || self.kernels.iter().any(|glob| glob.matches(name))
     }
 
+    /// For a function in the sources, by its qualified name.
+    pub fn selects_function(&self, name: &str) -> bool {
+        self.kernels.is_empty() || self.kernels.iter().any(|glob| glob.matches_text(name))
+    }
+
     pub fn selects_arch(&self, arch: Arch) -> bool {
         self.sm.is_empty() || self.sm.iter().any(|selector| selector.matches(arch))
     }
@@ -86,6 +91,14 @@ impl Policy {
     pub fn settings_for(&self, place: &Place) -> Settings {
         let applies = |item: &&Override| {
             item.kernels.is_empty() && item.sm.is_empty() && item.selects_file(place)
+        };
+        self.layered(self.overrides.iter().filter(applies))
+    }
+
+    /// The settings for a function in a source file.
+    pub fn settings_in_source(&self, place: &Place, function: &str) -> Settings {
+        let applies = |item: &&Override| {
+            item.sm.is_empty() && item.selects_file(place) && item.selects_function(function)
         };
         self.layered(self.overrides.iter().filter(applies))
     }

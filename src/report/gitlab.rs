@@ -8,7 +8,7 @@ use super::escape::write_json;
 use super::repository::Repository;
 use super::summary;
 use crate::finding::{Level, Origin, Rule};
-use crate::rules::Outcome;
+use crate::rules::{Outcome, cure};
 
 pub(super) fn write(
     outcome: &Outcome,
@@ -52,7 +52,7 @@ pub(super) fn write(
             };
             let anchor = repository.anchor(finding, outcome);
             item(
-                summary::headline(finding),
+                format!("{}; {}", summary::headline(finding), summary::bounded(cure(finding))),
                 finding.rule.id(),
                 fingerprint,
                 severity,

@@ -30,6 +30,7 @@ pub(super) fn write(outcome: &Outcome, out: &mut dyn Write) -> io::Result<()> {
             "modules": checked.modules,
             "kernels": checked.kernels,
             "skipped": checked.skipped,
+            "sources": checked.sources,
         },
         "problems": outcome.problems.iter().map(problem).collect::<Value>(),
         "notes": outcome.notes,

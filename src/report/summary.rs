@@ -45,6 +45,7 @@ pub(super) fn counts(outcome: &Outcome) -> String {
     let parts = [
         (!found.is_empty()).then(|| found.join(", ")),
         (!checked.files.is_empty()).then_some(read),
+        (checked.sources > 0).then(|| format!("read {}", count(checked.sources, "source file"))),
         (checked.skipped > 0)
             .then(|| format!("skipped {} without device code", count(checked.skipped, "file"))),
     ];

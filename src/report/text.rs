@@ -65,6 +65,7 @@ fn diagnostic(finding: &Finding, shows_origin: bool, shows_cure: bool) -> Group<
     let place = finding.place.as_ref().map(|place| bounded(&place.to_string()));
     group = match finding.source.as_ref().or(policy_line) {
         Some(location) => {
+            let place = place.filter(|place| **place != *location.path);
             group.element(snippet(location)).elements(place.map(|place| labelled("in", place)))
         }
         None => group.elements(place.map(annotate_snippets::Origin::path)),

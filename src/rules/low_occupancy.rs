@@ -1,6 +1,6 @@
 use super::engine::context::FileContext;
 use super::engine::launch::{self, Case};
-use super::engine::templates::{self, Breach, Group};
+use super::engine::templates::{Breach, Group};
 use super::{Check, Definition};
 use crate::finding::{Finding, Rule};
 use crate::prose;
@@ -9,7 +9,8 @@ pub(super) const RULE: Definition = Definition {
     summary: "A kernel's theoretical occupancy is below `min-occupancy`.",
     why: "With few warps on an SM, there is little to run while memory is awaited. The block \
         size is the smaller of `block-size` and the bound that the kernel declares; with \
-        neither, it is the power of two that gives the best occupancy. Dynamic shared memory \
+        neither, it is the power of two that gives the best occupancy. With `sources`, a \
+        launch whose block size is a constant is judged at that size. Dynamic shared memory \
         is not counted, so the real figure can be lower.",
     cure: "use less of the limiting resource or another block size; `cudagate occupancy` shows \
         the effect",
@@ -18,7 +19,6 @@ pub(super) const RULE: Definition = Definition {
 };
 
 fn check(file: &FileContext) -> Vec<Finding> {
-    let groups = templates::group(launch::cases(file).into_iter().filter_map(breach));
     let finding = |group: &Group<Case>| {
         let Breach { actual, limit, more: Case { gpu, launch, .. }, .. } = group.worst();
         let (actual, minimum) = (prose::percent(*actual), prose::percent(*limit));
@@ -32,7 +32,7 @@ fn check(file: &FileContext) -> Vec<Finding> {
         });
         Finding { cure, ..group.finding(file, Rule::LowOccupancy, message, figure) }
     };
-    groups.iter().map(finding).collect()
+    launch::findings(file, breach, finding)
 }
 
 fn breach(case: Case) -> Option<Breach<Case>> {
@@ -44,7 +44,7 @@ fn breach(case: Case) -> Option<Breach<Case>> {
         && case.origin.is_some()
         && case.settings.level(Rule::Unlaunchable) == Some(level);
     let (limit, origin) = (minimum.value, &minimum.origin);
-    (actual < limit && !is_unlaunchable).then_some(Breach {
+    (actual < limit && !is_unlaunchable && case.broken_bound().is_none()).then_some(Breach {
         row: case.row,
         level,
         origin,

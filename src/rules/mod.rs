@@ -1,16 +1,21 @@
 //! One small file per rule, each with its page and its check.
 
 mod artifact_size;
+mod bank_conflict;
 mod code_size;
 mod debug_build;
+mod device_heap;
+mod divergent_barrier;
 mod driver_raised;
 mod driver_too_old;
 mod expired_override;
 mod jit_only;
+mod leaked_allocation;
 mod local_memory;
 mod lost_coverage;
 mod low_occupancy;
 mod missing_arch;
+mod missing_barrier;
 mod missing_kernel;
 mod missing_ptx;
 mod no_device_code;
@@ -19,6 +24,7 @@ mod resource_growth;
 mod shared_memory;
 mod spills;
 mod uncertain_gpu;
+mod uncoalesced_access;
 mod unexpected_arch;
 mod unknown_image;
 mod unlaunchable;
@@ -57,16 +63,21 @@ enum Check {
 pub(crate) fn definition(rule: Rule) -> &'static Definition {
     match rule {
         Rule::ArtifactSize => &artifact_size::RULE,
+        Rule::BankConflict => &bank_conflict::RULE,
         Rule::CodeSize => &code_size::RULE,
         Rule::DebugBuild => &debug_build::RULE,
+        Rule::DeviceHeap => &device_heap::RULE,
+        Rule::DivergentBarrier => &divergent_barrier::RULE,
         Rule::DriverRaised => &driver_raised::RULE,
         Rule::DriverTooOld => &driver_too_old::RULE,
         Rule::ExpiredOverride => &expired_override::RULE,
         Rule::JitOnly => &jit_only::RULE,
+        Rule::LeakedAllocation => &leaked_allocation::RULE,
         Rule::LocalMemory => &local_memory::RULE,
         Rule::LostCoverage => &lost_coverage::RULE,
         Rule::LowOccupancy => &low_occupancy::RULE,
         Rule::MissingArch => &missing_arch::RULE,
+        Rule::MissingBarrier => &missing_barrier::RULE,
         Rule::MissingKernel => &missing_kernel::RULE,
         Rule::MissingPtx => &missing_ptx::RULE,
         Rule::NoDeviceCode => &no_device_code::RULE,
@@ -75,6 +86,7 @@ pub(crate) fn definition(rule: Rule) -> &'static Definition {
         Rule::SharedMemory => &shared_memory::RULE,
         Rule::Spills => &spills::RULE,
         Rule::UncertainGpu => &uncertain_gpu::RULE,
+        Rule::UncoalescedAccess => &uncoalesced_access::RULE,
         Rule::UnexpectedArch => &unexpected_arch::RULE,
         Rule::UnknownImage => &unknown_image::RULE,
         Rule::Unlaunchable => &unlaunchable::RULE,

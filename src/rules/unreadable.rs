@@ -5,7 +5,7 @@ use crate::input::Place;
 use crate::prose;
 
 pub(super) const RULE: Definition = Definition {
-    summary: "An artifact, a member or an image could not be read.",
+    summary: "An artifact, a member, an image or a source file could not be read.",
     why: "It is truncated, damaged, unreachable or past a size limit, and what it holds is \
         unknown. The rest is still judged, but the exit status is 2. This rule cannot be \
         lowered.",
@@ -31,5 +31,6 @@ fn check(context: &BuildContext) -> Vec<Finding> {
             )
         }
     };
-    context.build.unreadable.chunk_by(|a, b| a.0 == b.0).map(finding).collect()
+    let lists = [&context.build.unreadable, &context.code.unreadable];
+    lists.into_iter().flat_map(|list| list.chunk_by(|a, b| a.0 == b.0)).map(finding).collect()
 }

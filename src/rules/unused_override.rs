@@ -1,7 +1,11 @@
 use super::engine::context::{BuildContext, FileContext};
+use super::engine::lint;
 use super::{Check, Definition};
 use crate::finding::{Finding, Rule};
+use crate::input::Place;
 use crate::policy::Override;
+use crate::source::SourceFile;
+use crate::source::facts::Inventory;
 
 pub(super) const RULE: Definition = Definition {
     summary: "An override matches nothing.",
@@ -32,6 +36,20 @@ pub(super) fn is_used(context: &BuildContext, index: usize) -> bool {
         .any(|file| file.rules.candidates().contains(&index) && selects_code(item, file))
 }
 
+/// Whether it sets a lint rule for code that was linted.
+fn is_used_by_lint(context: &BuildContext, item: &Override) -> bool {
+    let sets_lint_rule = lint::RULES.iter().any(|rule| item.settings.rules.contains_key(rule));
+    let selects = |(file, inventory): (&SourceFile, &Inventory)| {
+        let on_device = inventory.functions.iter().map(|function| &function.name);
+        let mut functions = on_device
+            .chain(inventory.memory_operations.iter().map(|operation| &operation.function))
+            .chain(inventory.hazards.iter().map(|hazard| &hazard.function));
+        item.selects_file(&Place::on_disk(&file.path))
+            && (item.kernels.is_empty() || functions.any(|name| item.selects_function(name)))
+    };
+    sets_lint_rule && item.sm.is_empty() && context.code.files().any(selects)
+}
+
 fn selects_code(item: &Override, file: &FileContext) -> bool {
     if item.kernels.is_empty() {
         return file
@@ -54,12 +72,16 @@ fn check(context: &BuildContext) -> Vec<Finding> {
         .policy
         .settings
         .level(Rule::UnusedOverride)
-        .filter(|_| context.build.unreadable.is_empty())
+        .filter(|_| context.build.unreadable.is_empty() && context.code.unreadable.is_empty())
     else {
         return Vec::new();
     };
-    let unused =
-        context.policy.overrides.iter().enumerate().filter(|&(index, _)| !is_used(context, index));
+    let unused = context
+        .policy
+        .overrides
+        .iter()
+        .enumerate()
+        .filter(|&(index, item)| !is_used(context, index) && !is_used_by_lint(context, item));
     let finding = |(_, item): (usize, &Override)| {
         let level =
             item.settings.rules.get(&Rule::UnusedOverride).copied().unwrap_or(Some(level))?;

@@ -19,19 +19,23 @@ use super::walk::{Context, Side, walk};
 const MAX_OVERLOADS: usize = 16;
 /// Every fact repeats its function's name, so a longer one is cut short.
 const LONGEST_NAME: usize = 512;
-/// Host code without one of these holds nothing of interest, and is not parsed.
-const HOST_MARKS: &[&str] = &[
-    "<<<",
-    "<< <",
-    "cudaM",
-    "cudaFree",
-    "cudaHostAlloc",
-    "cudaLaunch",
-    "Synchronize",
-    "cudaStreamWait",
-    "__device__",
-];
-const DEVICE_MARKS: &[&str] = &["__global__", "DEVICE", "threadIdx"];
+/// Code with none of these words has nothing to list, and is not parsed.
+const LAUNCH_MARKS: &[&str] = &["<<<", "<< <", "cudaLaunch"];
+const HOST_MARKS: &[&str] =
+    &["cudaM", "cudaFree", "cudaHostAlloc", "Synchronize", "cudaStreamWait", "__device__"];
+const DEVICE_MARKS: &[&str] = &["global__", "DEVICE", "threadIdx"];
+
+/// Which functions to parse.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scrutiny {
+    /// Those that launch a kernel.
+    Launches,
+    Everything,
+}
+
+pub(super) fn has_cuda(file: &SourceFile) -> bool {
+    [LAUNCH_MARKS, HOST_MARKS, DEVICE_MARKS].iter().any(|marks| has_any(&file.text, marks))
+}
 
 /// For each kernel, the block's size along the axes on which all its launches agree.
 type Shapes = HashMap<String, [Option<i64>; 3]>;
@@ -41,17 +45,18 @@ struct Analysis<'a> {
     file: &'a SourceFile,
     outline: &'a Outline,
     symbols: Symbols<'a>,
+    scrutiny: Scrutiny,
     inventory: Inventory,
     callers: HashMap<String, BTreeSet<String>>,
 }
 
 impl Sources {
     /// The inventory of each file, in the order of [`Self::files`].
-    pub fn analyse(&self) -> Vec<Result<Inventory, Unreadable>> {
-        let headers = Headers::new(&self.files);
+    pub fn analyse(&self, scrutiny: Scrutiny) -> Vec<Result<Inventory, Unreadable>> {
+        let headers = Headers::new(self.files.iter().chain(&self.headers));
         // Launches come first, since a kernel is judged at the block size they give it.
         let mut analyses: Vec<_> =
-            self.files.par_iter().map(|file| Analysis::start(file, &headers)).collect();
+            self.files.par_iter().map(|file| Analysis::start(file, &headers, scrutiny)).collect();
         let everywhere =
             shapes(analyses.iter().flatten().flatten().flat_map(Analysis::launches_of_other_files));
         let finish = |analysis: Option<Analysis>| {
@@ -81,8 +86,12 @@ fn has_any(text: &str, marks: &[&str]) -> bool {
 
 impl<'a> Analysis<'a> {
     /// Reads all but the kernels; `None` for a file with no CUDA in it.
-    fn start(file: &'a SourceFile, headers: &Headers<'a>) -> Result<Option<Self>, Unreadable> {
-        if !has_any(&file.text, HOST_MARKS) && !has_any(&file.text, DEVICE_MARKS) {
+    fn start(
+        file: &'a SourceFile,
+        headers: &Headers<'a>,
+        scrutiny: Scrutiny,
+    ) -> Result<Option<Self>, Unreadable> {
+        if !has_cuda(file) {
             return Ok(None);
         }
         let outline = file
@@ -92,15 +101,14 @@ impl<'a> Analysis<'a> {
             file,
             outline,
             symbols: Symbols::new(file, headers),
+            scrutiny,
             inventory: Inventory::default(),
             callers: HashMap::new(),
         };
         for function in &outline.functions {
-            let body = file.text.get(function.body.clone()).unwrap_or_default();
-            match analysis.side(function) {
-                Side::Kernel => {}
-                Side::Host if !has_any(body, HOST_MARKS) => {}
-                side => analysis.read(function, side, [None; 3]),
+            let side = analysis.side(function);
+            if side != Side::Kernel {
+                analysis.read(function, side, [None; 3]);
             }
         }
         Ok(Some(analysis))
@@ -130,6 +138,7 @@ impl<'a> Analysis<'a> {
         }
         let mut inventory = self.inventory;
         inventory.functions.sort_by_key(|function| function.position);
+        inventory.partly_parsed.sort();
         inventory.launches.sort_by_key(|launch| launch.position);
         inventory.memory_operations.sort_by_key(|operation| operation.position);
         inventory.synchronisations.sort_by_key(|point| point.position);
@@ -155,7 +164,7 @@ impl<'a> Analysis<'a> {
         let has = |keyword| {
             function.signature.specifiers.iter().any(|word| self.symbols.spells(word, keyword))
         };
-        match (has("__global__"), has("__device__"), has("__host__")) {
+        match (has("__global__") || has("__tile_global__"), has("__device__"), has("__host__")) {
             (true, ..) => Side::Kernel,
             (_, true, true) => Side::Both,
             (_, true, false) => Side::Device,
@@ -164,6 +173,12 @@ impl<'a> Analysis<'a> {
     }
 
     fn read(&mut self, function: &Function, side: Side, axes: [Option<i64>; 3]) {
+        let text = self.file.text.get(function.body.clone()).unwrap_or_default();
+        let is_listed = self.scrutiny == Scrutiny::Everything
+            && (side != Side::Host || has_any(text, HOST_MARKS));
+        if !is_listed && !has_any(text, LAUNCH_MARKS) {
+            return;
+        }
         let signature = &function.signature;
         let mut name = [function.path(), vec![&signature.name]].concat().join("::");
         name.truncate(name.floor_char_boundary(LONGEST_NAME));
@@ -202,7 +217,7 @@ impl<'a> Analysis<'a> {
         let mut accesses: Vec<_> = classed.collect();
         accesses.sort_by_key(|access| access.position);
 
-        inventory.summary.partly_parsed_functions += usize::from(trace.partial);
+        inventory.partly_parsed.extend(trace.partial.then(|| self.file.position(signature.at)));
         inventory.launches.append(&mut trace.launches);
         inventory.memory_operations.append(&mut trace.memory_operations);
         inventory.synchronisations.extend(trace.events.into_iter().filter_map(|event| {

@@ -1,5 +1,7 @@
 //! The inventory of a source file. What cannot be derived is `None` or `Unknown`.
 
+use std::collections::HashSet;
+
 use serde::Serialize;
 
 use super::files::Position;
@@ -13,6 +15,8 @@ pub struct Inventory {
     pub launches: Vec<Launch>,
     pub memory_operations: Vec<MemoryOperation>,
     pub synchronisations: Vec<Synchronisation>,
+    /// The functions, those of the host included, of which the parser had to pass over a part.
+    pub partly_parsed: Vec<Position>,
     pub summary: Summary,
     #[serde(skip)]
     pub hazards: Vec<Hazard>,
@@ -127,7 +131,7 @@ pub struct Launch {
     /// The name is that of a variable, not of a kernel.
     #[serde(skip)]
     pub indirect: bool,
-    /// The conditions it is made under, as written; `None` if it is never reached.
+    /// The conditions it is made under, as written; `None` if it may not be compiled or run.
     #[serde(skip)]
     pub conditions: Option<Vec<String>>,
 }
@@ -189,13 +193,29 @@ pub struct Summary {
     pub strided_accesses: usize,
     pub broadcast_accesses: usize,
     pub unknown_accesses: usize,
-    /// Functions, those of the host included, of which the parser had to pass over a part.
     pub partly_parsed_functions: usize,
 }
 
 impl Inventory {
+    /// Leaves only what concerns the functions whose qualified name passes, and their launches.
+    pub fn retain(&mut self, passes: impl Fn(&str) -> bool) {
+        self.functions.retain(|function| passes(&function.name));
+        let kept: HashSet<&str> = self
+            .functions
+            .iter()
+            .filter_map(|function| function.name.rsplit("::").next())
+            .collect();
+        self.launches
+            .retain(|launch| passes(&launch.kernel) || kept.contains(launch.kernel_identifier()));
+        self.memory_operations.retain(|operation| passes(&operation.function));
+        self.synchronisations.retain(|point| passes(&point.function));
+        self.summarise();
+    }
+
     pub(super) fn summarise(&mut self) {
+        self.summary = Summary::default();
         let summary = &mut self.summary;
+        summary.partly_parsed_functions = self.partly_parsed.len();
         summary.launches = self.launches.len();
         summary.memory_operations = self.memory_operations.len();
         summary.synchronisations = self.synchronisations.len();

@@ -1,14 +1,15 @@
 //! Finds and reads source files.
 
-use std::fs::File;
 use std::io::Read;
-use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 use serde::Serialize;
 
 use super::outline::Outline;
+use crate::parse::bytes::open;
+use crate::prose;
 
 /// The largest source file that is read.
 pub const MAX_FILE_BYTES: u64 = 8 << 20;
@@ -35,6 +36,7 @@ pub struct SourceFile {
     pub path: String,
     pub text: String,
     lines: OnceLock<Lines>,
+    quoted: OnceLock<Vec<Arc<str>>>,
     outline: OnceLock<Result<Outline, String>>,
 }
 
@@ -48,7 +50,8 @@ impl SourceFile {
     pub fn new(path: String, bytes: &[u8]) -> Self {
         Self {
             path,
-            text: encoding_rs::UTF_8.decode(bytes).0.into_owned(),
+            text: prose::decode(bytes),
+            quoted: OnceLock::new(),
             lines: OnceLock::new(),
             outline: OnceLock::new(),
         }
@@ -57,16 +60,36 @@ impl SourceFile {
     /// Reads the file at `location`, to be known as `path`.
     pub fn read(location: &Path, path: String) -> Result<Self, Unreadable> {
         let mut bytes = Vec::new();
-        let read = File::open(location)
-            .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
+        let read =
+            open(location).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
         let reason = match read {
             Ok(size) if size as u64 <= MAX_FILE_BYTES => return Ok(Self::new(path, &bytes)),
             Ok(_) => {
-                format!("larger than {} MB, the limit for a source file", MAX_FILE_BYTES >> 20)
+                format!("it exceeds the source size limit of {}", prose::size(MAX_FILE_BYTES))
             }
             Err(error) => error.to_string(),
         };
         Err(Unreadable { path, reason })
+    }
+
+    /// The text of a line, without its ending.
+    pub fn line(&self, number: usize) -> Arc<str> {
+        let lines = self.quoted.get_or_init(|| self.text.lines().map(Arc::from).collect());
+        lines.get(number.wrapping_sub(1)).cloned().unwrap_or_default()
+    }
+
+    /// The path that an `#include` means if the header lies beside this file.
+    pub(super) fn beside(&self, include: &str) -> String {
+        let mut parts: Vec<&str> = self.path.split('/').collect();
+        parts.pop();
+        for part in include.split('/') {
+            match (part, parts.last()) {
+                ("." | "", _) => {}
+                ("..", Some(&folder)) if folder != ".." => drop(parts.pop()),
+                _ => parts.push(part),
+            }
+        }
+        parts.join("/")
     }
 
     pub(super) fn name(&self) -> &str {
@@ -101,51 +124,55 @@ pub fn is_source_name(path: &str) -> bool {
     })
 }
 
-/// Which files of a folder to read. Either way, only CUDA and C++ files are.
+/// How much the search of a folder may take on.
 #[derive(Clone, Copy)]
-pub enum Selection<'a> {
-    /// Those that no `.gitignore` excludes.
-    NotIgnored,
-    /// Those whose relative path the caller accepts, ignored or not.
-    Matching(&'a (dyn Fn(&str) -> bool + Sync)),
+pub struct Budget {
+    /// Files and folders of any kind.
+    pub entries: usize,
+    /// Of source text.
+    pub bytes: u64,
 }
 
-/// Reads the selected files under `root`, in path order. Links to folders are not followed.
-pub(super) fn discover(root: &Path, selection: Selection) -> Vec<Result<SourceFile, Unreadable>> {
+/// Reads the source files under `root` that git does not ignore, in path order.
+/// `None` if they exceed the budget. Links to folders are not followed.
+pub(super) fn discover(root: &Path, budget: Budget) -> Option<Vec<Result<SourceFile, Unreadable>>> {
     let relative = |path: &Path| {
         let parts = path.strip_prefix(root).unwrap_or(path).iter();
         parts.map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/")
     };
-    let honour_ignores = matches!(selection, Selection::NotIgnored);
+    // Outside a repository, as in an unpacked release, only the folder's own `.gitignore` files count.
+    let in_repository = root
+        .canonicalize()
+        .is_ok_and(|root| root.ancestors().any(|folder| folder.join(".git").exists()));
     let walk = ignore::WalkBuilder::new(root)
         .standard_filters(false)
-        .git_ignore(honour_ignores)
-        .git_exclude(honour_ignores)
-        .require_git(false)
+        .git_ignore(true)
+        .git_exclude(true)
+        .parents(in_repository)
+        .require_git(in_repository)
         .filter_entry(|entry| entry.file_name() != ".git")
         .build();
-    let mut found: Vec<(String, PathBuf)> = Vec::new();
-    let mut failures = Vec::new();
-    for entry in walk {
+    let (mut found, mut failures, mut bytes) = (Vec::new(), Vec::new(), 0u64);
+    for (seen, entry) in walk.enumerate() {
         match entry {
-            Ok(entry) => {
-                let path = relative(entry.path());
-                let selected = match selection {
-                    Selection::NotIgnored => true,
-                    Selection::Matching(accepts) => accepts(&path),
-                };
-                if selected && is_source_name(&path) && entry.path().is_file() {
-                    found.push((path, entry.into_path()));
+            Ok(entry) if is_source_name(&entry.file_name().to_string_lossy()) => {
+                if let Some(file) = entry.path().metadata().ok().filter(|file| file.is_file()) {
+                    bytes = bytes.saturating_add(file.len().min(MAX_FILE_BYTES));
+                    found.push((relative(entry.path()), entry.into_path()));
                 }
             }
+            Ok(_) => {}
             Err(ignore::Error::WithPath { path, err }) => {
                 failures.push(Unreadable { path: relative(&path), reason: err.to_string() })
             }
             Err(error) => failures.push(Unreadable { path: ".".into(), reason: error.to_string() }),
         }
+        if seen >= budget.entries || bytes > budget.bytes {
+            return None;
+        }
     }
     found.sort();
     failures.sort();
     let read = found.into_par_iter().map(|(path, location)| SourceFile::read(&location, path));
-    read.chain(failures.into_par_iter().map(Err)).collect()
+    Some(read.chain(failures.into_par_iter().map(Err)).collect())
 }

@@ -8,6 +8,7 @@ mod analyse;
 pub mod facts;
 mod files;
 pub mod hazards;
+mod launched;
 mod outline;
 mod parsable;
 mod place;
@@ -22,22 +23,59 @@ mod types;
 mod value;
 mod walk;
 
+use std::collections::HashSet;
 use std::path::Path;
 
-pub use self::files::{Position, Selection, SourceFile, Unreadable, is_source_name};
-pub use self::place::{KernelName, Place};
+use rayon::prelude::*;
+
+pub use self::analyse::Scrutiny;
+pub use self::files::{Budget, Position, SourceFile, Unreadable, is_source_name};
+pub use self::launched::Target;
+pub use self::place::KernelName;
+
+const MAX_INCLUDE_DEPTH: usize = 3;
 
 /// A set of source files that may include each other.
 #[derive(Default)]
 pub struct Sources {
     pub files: Vec<SourceFile>,
     pub unreadable: Vec<Unreadable>,
+    /// Other files that these include, read only for their definitions.
+    headers: Vec<SourceFile>,
 }
 
 impl Sources {
-    /// Reads the selected files under `root`, with paths relative to it.
-    pub fn discover(root: &Path, selection: Selection) -> Self {
-        files::discover(root, selection).into_iter().collect()
+    /// Reads the files under `root` that git does not ignore, with paths relative to it.
+    /// `None` if they exceed the budget.
+    pub fn discover(root: &Path, budget: Budget) -> Option<Self> {
+        files::discover(root, budget).map(Self::from_iter)
+    }
+
+    /// Also reads the headers that are included by a path from the including file.
+    pub fn read_included_headers(&mut self) {
+        let included = |file: &SourceFile| -> Vec<String> {
+            let includes = file.outline().into_iter().flat_map(|outline| &outline.includes);
+            includes
+                .filter(|include| is_source_name(include))
+                .map(|include| file.beside(include))
+                .collect()
+        };
+        let mut known: HashSet<String> = self.files.iter().map(|file| file.path.clone()).collect();
+        let mut wanted: Vec<String> = self
+            .files
+            .par_iter()
+            .filter(|file| analyse::has_cuda(file))
+            .flat_map_iter(included)
+            .collect();
+        for _ in 0..MAX_INCLUDE_DEPTH {
+            wanted.retain(|path| known.insert(path.clone()));
+            let read = wanted
+                .par_iter()
+                .filter_map(|path| SourceFile::read(Path::new(path), path.clone()).ok());
+            let headers: Vec<SourceFile> = read.collect();
+            wanted = headers.par_iter().flat_map_iter(included).collect();
+            self.headers.extend(headers);
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use super::Sources;
 use super::files::{Position, SourceFile};
 use super::outline::{ANONYMOUS, Class, Function, Outline, scopes};
 use super::signature::Signature;
-use super::tokens::{code_tokens, is_macro_name, top_level, words};
+use super::tokens::{code_tokens, is_macro_name, spell, split_list, top_level, words};
 use super::types::Type;
 
 /// A compiled kernel's demangled name, in parts.
@@ -21,6 +21,24 @@ pub struct KernelName {
     pub parameters: Option<Vec<String>>,
     /// The translation unit as a mangled name spells it, such as `id_cu`.
     pub file_hint: Option<String>,
+}
+
+impl KernelName {
+    /// `arguments` and `parameters` are the texts between the brackets.
+    pub fn new(
+        qualified: String,
+        arguments: Option<&str>,
+        parameters: Option<&str>,
+        file_hint: Option<&str>,
+    ) -> Self {
+        let items = |list: &str| split_list(&code_tokens(list)).into_iter().map(spell).collect();
+        Self {
+            qualified,
+            template_arguments: arguments.map(items).unwrap_or_default(),
+            parameters: parameters.map(items),
+            file_hint: file_hint.map(Into::into),
+        }
+    }
 }
 
 /// Where the name stands in a definition.
@@ -48,26 +66,46 @@ struct Candidate<'a> {
     function: &'a Function,
 }
 
+impl<'a> Candidate<'a> {
+    fn place(self) -> Place<'a> {
+        Place { file: self.file, position: self.file.position(self.function.signature.at) }
+    }
+}
+
+type Index<'a> = HashMap<&'a str, Namesakes<'a>>;
+
 impl Sources {
-    /// Places each kernel. Only files that mention one of the names are outlined.
+    /// The one definition of each kernel, where that is certain.
     pub fn place(&self, kernels: &[KernelName]) -> Vec<Option<Place<'_>>> {
+        let index = self.index(kernels);
+        kernels.par_iter().map(|kernel| place(kernel, &index)).collect()
+    }
+
+    /// All the definitions that each kernel may have come from.
+    pub fn definitions(&self, kernels: &[KernelName]) -> Vec<Vec<Place<'_>>> {
+        let index = self.index(kernels);
+        let fitting = |kernel| {
+            choose(kernel, in_scope(kernel, &index)).into_iter().map(Candidate::place).collect()
+        };
+        kernels.par_iter().map(fitting).collect()
+    }
+
+    /// Only files that mention one of the names are outlined.
+    fn index(&self, kernels: &[KernelName]) -> Index<'_> {
         let paths = kernels
             .iter()
             .flat_map(|kernel| [Some(kernel.qualified.clone()), wrapped_class(kernel)])
             .flatten();
         let wanted: HashSet<String> = paths.map(|path| split_path(&path).1.into()).collect();
-        let mentioned = |file: &SourceFile| -> Vec<&String> {
-            words(&file.text).filter_map(|word| wanted.get(word)).collect()
-        };
-        let mentioning = self
-            .files
-            .par_iter()
-            .map(|file| (file, mentioned(file)))
-            .filter(|(_, words)| !words.is_empty());
+        let mentioned =
+            |file| -> Vec<&str> { words(file).filter(|word| wanted.contains(*word)).collect() };
+        let files = self.files.par_iter().chain(&self.headers);
+        let mentioning =
+            files.map(|file| (file, mentioned(&file.text))).filter(|(_, words)| !words.is_empty());
         let outlined: Vec<_> =
             mentioning.map(|(file, words)| (file, words, file.outline())).collect();
 
-        let mut index: HashMap<&str, Namesakes> = HashMap::new();
+        let mut index = Index::new();
         for (file, words, outline) in outlined {
             for word in words {
                 index.entry(word).or_default().unread |= outline.is_err();
@@ -91,39 +129,47 @@ impl Sources {
                 }
             }
         }
-        kernels.par_iter().map(|kernel| place(kernel, &index)).collect()
+        index
     }
 }
 
-fn may_be_kernel(signature: &Signature) -> bool {
-    signature
-        .specifiers
-        .iter()
-        .any(|word| word == "__global__" || word.ends_with("_GLOBAL") || word.ends_with("_KERNEL"))
+pub(super) fn is_kernel_named(function: &Function, identifier: &str) -> bool {
+    function.signature.name == identifier && may_be_kernel(&function.signature)
 }
 
-fn place<'a>(kernel: &KernelName, index: &HashMap<&str, Namesakes<'a>>) -> Option<Place<'a>> {
-    let at = |file: &'a SourceFile, offset| Place { file, position: file.position(offset) };
+fn may_be_kernel(signature: &Signature) -> bool {
+    signature.specifiers.iter().any(|word| {
+        word.ends_with("_global__") || word.ends_with("_GLOBAL") || word.ends_with("_KERNEL")
+    })
+}
+
+/// The kernels of that name in that namespace.
+fn in_scope<'a>(kernel: &KernelName, index: &Index<'a>) -> Vec<Candidate<'a>> {
     let (path, name) = split_path(&kernel.qualified);
+    let namesakes = index.get(name).into_iter().flat_map(|namesakes| &namesakes.kernels).copied();
+    namesakes
+        .filter(|found| {
+            kernel.parameters.is_none() || same_path(&found.function.path(), &path, found.outline)
+        })
+        .collect()
+}
+
+fn place<'a>(kernel: &KernelName, index: &Index<'a>) -> Option<Place<'a>> {
     let is_rival = |rival: &&Signature| {
-        has_loose_parameters(rival)
-            || kernel
-                .parameters
-                .as_ref()
-                .is_none_or(|parameters| parameters.len() == rival.parameters.len())
+        let count = kernel.parameters.as_ref().map(Vec::len);
+        has_loose_parameters(rival) || count.is_none_or(|count| count == rival.parameters.len())
     };
-    let mut candidates = match index.get(name) {
-        Some(namesakes) if namesakes.unread || namesakes.unseen.iter().any(is_rival) => {
-            return None;
-        }
-        Some(namesakes) => namesakes.kernels.clone(),
-        None => Vec::new(),
-    };
-    candidates.retain(|found| {
-        kernel.parameters.is_none() || same_path(&found.function.path(), &path, found.outline)
-    });
+    let namesakes = index.get(split_path(&kernel.qualified).1);
+    if namesakes.is_some_and(|namesakes| namesakes.unread || namesakes.unseen.iter().any(is_rival))
+    {
+        return None;
+    }
+    let candidates = in_scope(kernel, index);
     if !candidates.is_empty() {
-        return choose(kernel, candidates).map(|found| at(found.file, found.function.signature.at));
+        return match choose(kernel, candidates)[..] {
+            [only] => Some(only.place()),
+            _ => None,
+        };
     }
     let class = wrapped_class(kernel)?;
     let (path, name) = split_path(&class);
@@ -135,7 +181,7 @@ fn place<'a>(kernel: &KernelName, index: &HashMap<&str, Namesakes<'a>>) -> Optio
         same_path(&written, &path, outline) && may_be_in(file, kernel)
     });
     match classes[..] {
-        [(file, _, class)] => Some(at(file, class.at)),
+        [(file, _, class)] => Some(Place { file, position: file.position(class.at) }),
         _ => None,
     }
 }
@@ -177,7 +223,7 @@ fn same_path(written: &[&str], compiled: &[&str], outline: &Outline) -> bool {
 }
 
 /// A header may be part of any translation unit; a `.cu` file only of its own.
-fn may_be_in(file: &SourceFile, kernel: &KernelName) -> bool {
+pub(super) fn may_be_in(file: &SourceFile, kernel: &KernelName) -> bool {
     kernel.file_hint.is_none() || is_hinted(file, kernel) || !file.path.ends_with(".cu")
 }
 
@@ -187,7 +233,7 @@ fn is_hinted(file: &SourceFile, kernel: &KernelName) -> bool {
     })
 }
 
-fn choose<'a>(kernel: &KernelName, mut candidates: Vec<Candidate<'a>>) -> Option<Candidate<'a>> {
+fn choose<'a>(kernel: &KernelName, mut candidates: Vec<Candidate<'a>>) -> Vec<Candidate<'a>> {
     candidates
         .retain(|found| may_be_in(found.file, kernel) && fits(&found.function.signature, kernel));
     let mut prefer = |is_better: &dyn Fn(&Candidate) -> bool| {
@@ -228,10 +274,7 @@ fn choose<'a>(kernel: &KernelName, mut candidates: Vec<Candidate<'a>>) -> Option
             candidates.retain(|found| class(found).is_none_or(|class| class == compiled));
         }
     }
-    match candidates[..] {
-        [only] => Some(only),
-        _ => None,
-    }
+    candidates
 }
 
 fn defines_class(outline: &Outline, name: &str) -> bool {
@@ -311,7 +354,7 @@ fn same_type(written: &Type, compiled: &Type) -> Option<bool> {
     }
 }
 
-fn same_argument(written: &str, compiled: &str) -> Option<bool> {
+pub(super) fn same_argument(written: &str, compiled: &str) -> Option<bool> {
     match (number(written), number(compiled)) {
         (Some(written), Some(compiled)) => Some(written == compiled),
         (None, None) if !written.contains('<') => {
@@ -322,7 +365,7 @@ fn same_argument(written: &str, compiled: &str) -> Option<bool> {
 }
 
 /// The value of a template argument such as `8`, `8u`, `(Mode)1` or `true`.
-pub fn number(argument: &str) -> Option<i64> {
+pub(super) fn number(argument: &str) -> Option<i64> {
     let digits = argument
         .strip_prefix('(')
         .and_then(|cast| cast.rsplit_once(')'))

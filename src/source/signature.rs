@@ -24,6 +24,7 @@ pub const ATTRIBUTES: &[&str] = &[
 const INLINE: &[&str] = &["inline", "__inline__", "__inline", "__forceinline__", "__forceinline"];
 const SPECIFIERS: &[&str] = &[
     "__global__",
+    "__tile_global__",
     "__device__",
     "__host__",
     "__noinline__",

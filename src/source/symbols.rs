@@ -16,7 +16,7 @@ const MAX_DEFINITIONS: usize = 64;
 pub struct Headers<'a>(HashMap<&'a str, Vec<&'a SourceFile>>);
 
 impl<'a> Headers<'a> {
-    pub fn new(files: &'a [SourceFile]) -> Self {
+    pub fn new(files: impl Iterator<Item = &'a SourceFile>) -> Self {
         let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
         for file in files {
             by_name.entry(file.name()).or_default().push(file);
@@ -27,16 +27,7 @@ impl<'a> Headers<'a> {
     /// The file beside the includer, else the only one whose path ends so.
     fn resolve(&self, from: &SourceFile, include: &str) -> Option<&'a SourceFile> {
         let namesakes = self.0.get(include.rsplit('/').next()?)?;
-        let mut beside: Vec<&str> = from.path.split('/').collect();
-        beside.pop();
-        for part in include.split('/') {
-            match part {
-                "." => {}
-                ".." => drop(beside.pop()),
-                _ => beside.push(part),
-            }
-        }
-        let (beside, suffix) = (beside.join("/"), format!("/{include}"));
+        let (beside, suffix) = (from.beside(include), format!("/{include}"));
         let mut elsewhere =
             namesakes.iter().filter(|file| file.path.ends_with(&suffix) || file.path == include);
         let only = || elsewhere.next().filter(|_| elsewhere.next().is_none());

@@ -7,8 +7,7 @@ use super::trace::{Element, Event, Guard, Trace};
 use super::value::{Atom, AtomId, Op, Spread, Value};
 
 pub const WARP: i64 = 32;
-/// The most threads that any GPU allows in a block.
-pub const MAX_BLOCK_THREADS: i64 = 1024;
+pub const MAX_BLOCK_THREADS: i64 = crate::gpu::occupancy::MAX_BLOCK_SIZE as i64;
 /// How many warps are tried in search of one that takes part in an access.
 const WARPS_TRIED: i64 = 8;
 

@@ -200,7 +200,7 @@ pub fn after_group(tokens: &[Token], open: usize) -> usize {
 /// The index after the `>` that closes the `<` at `open`, if this is a template's list.
 pub fn after_angles(tokens: &[Token], open: usize) -> Option<usize> {
     /// Bounds the look-ahead, since a `<` may be a comparison that nothing closes.
-    const LONGEST_LIST: usize = 1024;
+    const LONGEST_LIST: usize = 4096;
     let tokens = tokens.get(..open + LONGEST_LIST).unwrap_or(tokens);
     let (mut at, mut depth) = (open, 0);
     while let Some(token) = tokens.get(at) {
@@ -208,8 +208,8 @@ pub fn after_angles(tokens: &[Token], open: usize) -> Option<usize> {
             "<" => depth += 1,
             ">" if depth == 1 => return Some(at + 1),
             ">" => depth -= 1,
-            "(" | "[" => at = after_group(tokens, at) - 1,
-            ";" | ")" | "]" | "{" | "}" => return None,
+            "(" | "[" | "{" => at = after_group(tokens, at) - 1,
+            ";" | ")" | "]" | "}" => return None,
             _ => {}
         }
         at += 1;

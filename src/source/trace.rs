@@ -47,6 +47,8 @@ pub struct Loop {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reason {
     Branch,
+    /// An `#if` chose it.
+    Compiled,
     Loop(usize),
     /// The other threads took a `break` or a `continue`.
     Skipped,

@@ -72,12 +72,25 @@ pub(crate) fn write(inspection: &Inspection, out: &mut dyn Write) -> io::Result<
                     .collect(),
             }
         });
+    let sources = inspection.sources.iter().map(|source| {
+        let mut facts = json!({"file": source.path, "member": null, "source": "cuda"});
+        if let (Some(facts), Value::Object(inventory)) =
+            (facts.as_object_mut(), json!(source.inventory))
+        {
+            facts.extend(inventory);
+        }
+        FileView { facts, modules: Vec::new() }
+    });
     let unreadable = inspection.build.unreadable.iter();
     let unreadable = unreadable.map(
         |(place, reason)| json!({"file": place.file, "member": place.member, "error": reason}),
     );
     write_json(
-        &Report { version: 1, files: files.collect(), unreadable: unreadable.collect() },
+        &Report {
+            version: 1,
+            files: files.chain(sources).collect(),
+            unreadable: unreadable.collect(),
+        },
         out,
     )
 }

@@ -3,6 +3,7 @@
 pub(crate) mod csv;
 pub(crate) mod json;
 mod labels;
+pub(crate) mod source;
 pub(crate) mod text;
 
 use std::cmp::Reverse;
@@ -26,6 +27,13 @@ pub(crate) struct Inspection<'a> {
     pub kernels: &'a [KernelGlob],
     pub sm: &'a [SmSelector],
     pub sort: Option<Sort>,
+    pub sources: &'a [SourceView],
+}
+
+/// A CUDA source file, already filtered.
+pub(crate) struct SourceView {
+    pub path: String,
+    pub inventory: crate::source::facts::Inventory,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]

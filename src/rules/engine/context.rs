@@ -4,6 +4,8 @@ use std::collections::HashMap;
 use std::sync::atomic::AtomicUsize;
 use std::sync::{Mutex, PoisonError};
 
+use super::code::Code;
+use super::sites::Site;
 use crate::baseline::{FileRecord, Known};
 use crate::catalog::{Kernel, Row, Slot, Subject, Unit};
 use crate::finding::{Finding, Level, Rule};
@@ -16,6 +18,7 @@ use crate::policy::{Coverage, FileRules, Policy, Scope, Settings};
 pub(in crate::rules) struct BuildContext<'a> {
     pub policy: &'a Policy,
     pub build: &'a Build,
+    pub code: &'a Code,
     pub files: &'a [FileContext<'a>],
 }
 
@@ -26,6 +29,8 @@ pub(in crate::rules) struct FileContext<'a> {
     pub names: Vec<&'a Name>,
     pub rules: FileRules<'a>,
     pub baseline: Option<Pair<'a>>,
+    /// The launches in `sources` that start this file's kernels with a constant block.
+    pub sites: Vec<Site<'a>>,
     /// Findings that the baseline excused.
     pub excused: AtomicUsize,
     /// Filled only if the policy uses `coverage: template`.
@@ -44,7 +49,12 @@ type Member<'a> = (&'a Unit<'a>, &'a Kernel<'a>);
 type TemplateOn = (Name, u32, Option<Driver>, bool);
 
 impl<'a> FileContext<'a> {
-    pub fn new(policy: &'a Policy, subject: &'a Subject<'a>, baseline: Option<Pair<'a>>) -> Self {
+    pub fn new(
+        policy: &'a Policy,
+        subject: &'a Subject<'a>,
+        baseline: Option<Pair<'a>>,
+        sites: Vec<Site<'a>>,
+    ) -> Self {
         let names = subject.names();
         let archs =
             subject.units.iter().flat_map(|unit| &unit.slots).map(|slot| slot.target.arch());
@@ -56,7 +66,7 @@ impl<'a> FileContext<'a> {
             }
         }
         let (excused, template_routes) = Default::default();
-        Self { policy, subject, names, rules, baseline, excused, templates, template_routes }
+        Self { policy, subject, names, rules, baseline, sites, excused, templates, template_routes }
     }
 
     /// The settings for the file as a whole.

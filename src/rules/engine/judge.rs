@@ -5,8 +5,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rayon::prelude::*;
 
+use super::code::Code;
 use super::context::{BuildContext, FileContext, Pair};
-use super::placement;
+use super::{placement, sites};
 use crate::baseline::diff::Diff;
 use crate::baseline::{self, Known, Snapshot};
 use crate::catalog::Catalog;
@@ -44,6 +45,8 @@ pub(crate) struct Checked {
     pub kernels: Option<usize>,
     /// Files without device code.
     pub skipped: usize,
+    /// Source files that were linted or searched for launches.
+    pub sources: usize,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -94,7 +97,9 @@ pub(crate) fn judge(
 ) -> Outcome {
     let now = baseline.map(|_| Snapshot::of(catalog)).unwrap_or_default();
     let pairs = baseline.map(|old| baseline::pair(&old.names(), &now.names())).unwrap_or_default();
-    let context = |(index, subject)| {
+    let code = Code::read(policy);
+    let sites = sites::sites(policy, &code, &catalog.files);
+    let context = |(index, (subject, sites))| {
         let old = baseline
             .zip(pairs.get(index).copied().flatten())
             .map(|(old, at): (_, usize)| &old.files[at]);
@@ -102,10 +107,12 @@ pub(crate) fn judge(
             policy,
             subject,
             old.map(|old| Pair { known: Known::new(old), now: &now.files[index] }),
+            sites,
         )
     };
-    let files: Vec<FileContext> = catalog.files.par_iter().enumerate().map(context).collect();
-    let context = BuildContext { policy, build, files: &files };
+    let files: Vec<FileContext> =
+        catalog.files.par_iter().zip(sites).enumerate().map(context).collect();
+    let context = BuildContext { policy, build, code: &code, files: &files };
 
     let run = |&rule: &Rule| match definition(rule).check {
         Check::File(check) => files.par_iter().flat_map_iter(check).collect(),
@@ -113,14 +120,14 @@ pub(crate) fn judge(
     };
     let mut findings: Vec<Finding> = Rule::ALL.par_iter().flat_map_iter(run).collect();
     findings.sort_by_key(|finding| finding.level);
-    placement::place(&mut findings);
+    let unplaced = placement::place(&mut findings, policy, &code);
 
     let diff = baseline.map(|old| Diff::new(&old.files, &now.files, &pairs));
     Outcome {
         problems: problems(&context, &findings),
         checked: checked(&context, &findings),
         excused: files.iter().map(|file| file.excused.load(Relaxed)).sum(),
-        notes: notes(&context),
+        notes: notes(&context).into_iter().chain(source_notes(&context)).chain(unplaced).collect(),
         policy: policy.start.clone(),
         matrix: None,
         findings,
@@ -133,6 +140,7 @@ fn checked(context: &BuildContext, findings: &[Finding]) -> Checked {
     let reads_kernels =
         |settings: &Settings| settings.has_limit() || settings.has_kernel_requirement();
     let looked_at_kernels = policy.baseline.is_some()
+        || !policy.sources.is_empty()
         || policy.layers().any(reads_kernels)
         || policy.overrides.iter().any(|item| !item.kernels.is_empty());
     let modules = || context.build.files.iter().flat_map(|file| &file.inventory.modules);
@@ -145,12 +153,13 @@ fn checked(context: &BuildContext, findings: &[Finding]) -> Checked {
         modules: modules().count(),
         kernels: (looked_at_kernels || read_all_anyway).then(kernels),
         skipped: context.build.skipped,
+        sources: context.code.files().count(),
     }
 }
 
 /// The ways in which a run could pass without having looked.
 fn problems(context: &BuildContext, findings: &[Finding]) -> Vec<Problem> {
-    let BuildContext { policy, build, files } = context;
+    let BuildContext { policy, build, code, files } = context;
     let is_explained = |finding: &Finding| {
         finding.level == Level::Error
             && matches!(finding.rule, Rule::Unreadable | Rule::NoDeviceCode)
@@ -158,6 +167,7 @@ fn problems(context: &BuildContext, findings: &[Finding]) -> Vec<Problem> {
     let requires_something = || {
         let mut overrides = policy.overrides.iter().enumerate();
         policy.settings.has_requirement()
+            || !policy.sources.is_empty()
             || policy.baseline.is_some()
             || overrides.any(|(index, item)| {
                 item.settings.has_requirement() && unused_override::is_used(context, index)
@@ -184,7 +194,7 @@ fn problems(context: &BuildContext, findings: &[Finding]) -> Vec<Problem> {
                 .with_hint("files match by member path or file name, without their versions")
         })
     };
-    problem.into_iter().collect()
+    code.problems.iter().cloned().chain(problem).collect()
 }
 
 fn notes(context: &BuildContext) -> Vec<String> {
@@ -219,4 +229,20 @@ fn notes(context: &BuildContext) -> Vec<String> {
         ));
     }
     notes
+}
+
+/// How far the sources could be checked.
+fn source_notes(context: &BuildContext) -> Vec<String> {
+    let launches: usize = context.code.files().map(|(_, inventory)| inventory.launches.len()).sum();
+    let sites = context.files.iter().flat_map(|file| &file.sites);
+    let judged: BTreeSet<_> = sites.map(|site| (&site.file.path, site.launch.position)).collect();
+    let were_asked_for = !context.policy.sources.is_empty() && !context.files.is_empty();
+    let coverage = (were_asked_for && (judged.len() < launches || launches == 0)).then(|| {
+        format!(
+            "launches checked: {} of {}; a launch needs a constant block size and a kernel in the artifacts",
+            prose::number(judged.len()),
+            prose::number(launches)
+        )
+    });
+    coverage.into_iter().chain(context.code.note()).collect()
 }

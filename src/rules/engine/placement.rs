@@ -1,25 +1,60 @@
 //! Puts findings on the source lines of their kernels. A doubtful line is left out.
 
 use std::collections::HashMap;
-use std::fs;
 use std::path::{Component, Path};
-use std::sync::Arc;
 
+use rayon::prelude::*;
+
+use super::code::{self, Code};
 use crate::finding::{Finding, KernelFact, Location};
 use crate::input::with_slashes;
 use crate::inventory::SourceLine;
-use crate::parse::bytes::open;
-use crate::prose;
+use crate::names::Name;
+use crate::names::readable::Signature;
+use crate::policy::Policy;
+use crate::source::{KernelName, SourceFile};
 
-const MAX_SOURCE_BYTES: u64 = 16 << 20;
-
-pub(in crate::rules) fn place(findings: &mut [Finding]) {
+/// By the build's line tables where it has them, else by name.
+/// Returns a note if the sources could not be searched.
+pub(in crate::rules) fn place(
+    findings: &mut [Finding],
+    policy: &Policy,
+    code: &Code,
+) -> Option<String> {
     let mut checkout = Checkout::default();
+    let (mut unplaced, mut names) = (Vec::new(), Vec::new());
     for finding in findings.iter_mut().filter(|finding| finding.source.is_none()) {
-        finding.source = sole_kernel(finding).and_then(|kernel| {
-            checkout.locate(kernel.built_from.as_ref()?, kernel.name.identifier())
-        });
+        let Some(KernelFact { name, built_from, .. }) = sole_kernel(finding).cloned() else {
+            continue;
+        };
+        finding.source = built_from.and_then(|line| checkout.locate(&line, name.identifier()));
+        if finding.source.is_none() {
+            unplaced.push(finding);
+            names.push(name);
+        }
     }
+    if unplaced.is_empty() {
+        return None;
+    }
+    let is_read = !policy.sources.is_empty() || policy.lint.is_some();
+    let found = if is_read { None } else { code::working_directory(policy) };
+    let Some(sources) = found.as_ref().or(is_read.then_some(&code.sources)) else {
+        return Some(
+            "the working directory is too large to search for kernels; set `sources`".into(),
+        );
+    };
+    if !sources.files.is_empty() {
+        let names: Vec<KernelName> = names.par_iter().map(parts_of).collect();
+        for (finding, place) in unplaced.into_iter().zip(sources.place(&names)) {
+            finding.source = place.map(|place| code::location(place.file, place.position));
+        }
+    }
+    None
+}
+
+pub(super) fn parts_of(name: &Name) -> KernelName {
+    let Signature { qualified, arguments, parameters } = name.signature();
+    KernelName::new(qualified, arguments.as_deref(), parameters.as_deref(), name.file_hint())
 }
 
 /// The worst kernel, if the finding is about one template.
@@ -28,10 +63,10 @@ fn sole_kernel(finding: &Finding) -> Option<&KernelFact> {
     rest.iter().all(|kernel| kernel.name.template() == worst.name.template()).then_some(worst)
 }
 
-/// The files below the working directory, as lines, read when first asked for.
+/// The files below the working directory, read when first asked for.
 #[derive(Default)]
 struct Checkout {
-    files: HashMap<String, Option<Vec<Arc<str>>>>,
+    files: HashMap<String, Option<SourceFile>>,
 }
 
 impl Checkout {
@@ -48,12 +83,9 @@ impl Checkout {
             }
         }
         (0..parts.len()).map(|skipped| parts[skipped..].join("/")).find_map(|path| {
-            let lines = self
-                .files
-                .entry(path.clone())
-                .or_insert_with(|| read_lines(Path::new(&path)))
-                .as_ref()?;
-            let text = lines.get((built_from.line as usize).checked_sub(1)?)?;
+            let file =
+                self.files.entry(path.clone()).or_insert_with(|| read_below(&path)).as_ref()?;
+            let text = file.line(built_from.line as usize);
             let is_word = |c: char| c.is_alphanumeric() || c == '_';
             let (at, _) = text.match_indices(identifier).find(|(at, name)| {
                 !text[..*at].ends_with(is_word) && !text[at + name.len()..].starts_with(is_word)
@@ -70,10 +102,7 @@ impl Checkout {
 }
 
 /// The path comes from an artifact, so it must stay below the working directory.
-fn read_lines(path: &Path) -> Option<Vec<Arc<str>>> {
-    let stays_below = path.components().all(|part| matches!(part, Component::Normal(_)));
-    open(path).ok().filter(|file| {
-        stays_below && file.metadata().is_ok_and(|file| file.len() <= MAX_SOURCE_BYTES)
-    })?;
-    Some(prose::decode(&fs::read(path).ok()?).lines().map(Arc::from).collect())
+fn read_below(path: &str) -> Option<SourceFile> {
+    let stays_below = Path::new(path).components().all(|part| matches!(part, Component::Normal(_)));
+    stays_below.then(|| SourceFile::read(Path::new(path), path.into()).ok())?
 }

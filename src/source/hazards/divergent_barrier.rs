@@ -95,7 +95,7 @@ fn parts_whole_blocks(trace: &Trace, condition: &Value) -> bool {
 
 /// Whether a value is a multiple of the block's size along an axis, or likely so if that is not known.
 fn is_multiple(trace: &Trace, value: &Value, axis: usize) -> bool {
-    let size = trace.axes[axis].unwrap_or(Block::typical(trace).shape[axis]);
+    let size = trace.axes[axis].unwrap_or(Block::typical(trace).shape[axis].max(WARP));
     value.terms().iter().all(|(product, factor)| {
         factor % size == 0
             || product.iter().any(|&id| match trace.atoms.get(id) {

@@ -1,6 +1,7 @@
 //! Each hazard stands beside its correct twin.
 
 use super::{inventory, sources};
+use crate::source::Scrutiny;
 use crate::source::hazards::{HazardKind, Padding};
 
 fn kernel(body: &str, block: &str) -> String {
@@ -301,7 +302,9 @@ fn a_comment_allows_its_own_line_or_the_next() {
 fn a_launch_in_another_file_gives_the_block_size_unless_it_has_its_own_kernel() {
     let count = |launcher| {
         let kernel = "__global__ void k() { if (threadIdx.x < 64) __syncthreads(); }";
-        let found = sources(&[("a.cu", kernel), ("b.cu", launcher)]).analyse().remove(0);
+        let found = sources(&[("a.cu", kernel), ("b.cu", launcher)])
+            .analyse(Scrutiny::Everything)
+            .remove(0);
         found.unwrap().hazards.len()
     };
     assert_eq!(count("void f() { k<<<1, 64>>>(); }"), 0);

@@ -1,6 +1,7 @@
 use serde_json::json;
 
 use super::{inventory, sources};
+use crate::source::Scrutiny;
 use crate::source::facts::{Pattern, SyncScope};
 
 #[test]
@@ -64,6 +65,7 @@ fn block(before: &str, body: &str) -> Option<[i64; 3]> {
 #[test]
 fn a_constant_block_size_folds() {
     assert_eq!(block("", "k<<<n, 0x100>>>();"), Some([256, 1, 1]));
+    assert_eq!(block("", "dim3 b(64), g(divUp(n, b.x)); k<<<g, b>>>();"), Some([64, 1, 1]));
     assert_eq!(block("", "k<<<n, dim3(16, 8, 2)>>>();"), Some([16, 8, 2]));
     assert_eq!(block("", "dim3 b{4, 2}; b.z = 3; k<<<n, b>>>();"), Some([4, 2, 3]));
     assert_eq!(
@@ -116,7 +118,7 @@ fn constants_come_from_included_headers_only() {
         ("include/lib/sizes.h", "#define THREADS 128"),
         ("include/other.h", "#define OTHER 2"),
     ];
-    let found = sources(&files).analyse().remove(0).unwrap();
+    let found = sources(&files).analyse(Scrutiny::Everything).remove(0).unwrap();
     assert_eq!(
         (found.launches[0].grid.value, found.launches[0].block.value),
         (None, Some([128, 1, 1]))

@@ -6,11 +6,12 @@ mod robustness;
 
 use super::facts::Inventory;
 use super::{SourceFile, Sources};
+use crate::source::Scrutiny;
 
 fn sources(files: &[(&str, &str)]) -> Sources {
     files.iter().map(|(path, text)| Ok(SourceFile::new((*path).into(), text.as_bytes()))).collect()
 }
 
 fn inventory(text: &str) -> Inventory {
-    sources(&[("a.cu", text)]).analyse().remove(0).unwrap()
+    sources(&[("a.cu", text)]).analyse(Scrutiny::Everything).remove(0).unwrap()
 }

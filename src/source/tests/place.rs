@@ -142,3 +142,10 @@ fn a_foreign_wrapper_is_placed_at_our_class() {
     assert_eq!(line(text, wrapper("theirs::Gemm<8>", "theirs::Gemm<8>::Params")), None);
     assert_eq!(line(text, wrapper("ours::Gemm<8>", "ours::Gemm<8>*")), None);
 }
+
+#[test]
+fn a_lambda_in_a_demangled_name_is_one_argument() {
+    let lambda = "Pair<run(int, int)::{lambda(int, int)#1}, int>";
+    let name = KernelName::new("k".into(), Some(&format!("{lambda}, 8")), Some(lambda), None);
+    assert_eq!(line("template <class F, int N> __global__ void k(F f) {}", name), Some(1));
+}

@@ -1,8 +1,8 @@
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::{inventory, sources};
 use crate::source::KernelName;
+use crate::source::Scrutiny;
 use crate::source::tokens::{MAX_NESTING, tokenize};
 
 const SAMPLE: &str = "#define N \\\n 32\nnamespace n { struct S : B<1> { __device__ S() : a{1}, b(2) {} };
@@ -35,8 +35,10 @@ fn nesting_past_the_limit_is_refused() {
             format!("__global__ void k() {{ {} 1 {}; }}", open.repeat(depth), close.repeat(depth))
         };
         assert_eq!(inventory(&nested(MAX_NESTING - 1)).summary.kernels, 1);
-        let refusal =
-            sources(&[("a.cu", &nested(MAX_NESTING + 1))]).analyse().remove(0).unwrap_err();
+        let refusal = sources(&[("a.cu", &nested(MAX_NESTING + 1))])
+            .analyse(Scrutiny::Everything)
+            .remove(0)
+            .unwrap_err();
         assert!(refusal.reason.contains("deeper than 256"), "{}", refusal.reason);
     }
 }
@@ -64,7 +66,7 @@ fn definitions_that_explode_or_circle_stay_unknown() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 300, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(crate::seeded_cases(300))]
 
     #[test]
     fn damaged_text_gives_positions_inside_it(edits in prop::collection::vec(any::<(prop::sample::Index, prop::sample::Index, bool)>(), 1..12)) {
@@ -75,7 +77,7 @@ proptest! {
         }
         let text = damaged.concat();
         let sources = sources(&[("a.cu", &text)]);
-        let found = sources.analyse().remove(0).unwrap();
+        let found = sources.analyse(Scrutiny::Everything).remove(0).unwrap();
         prop_assert!(found.hazards.iter().all(|hazard| hazard.position.line <= text.lines().count()));
         let name = KernelName { qualified: "n::k".into(), template_arguments: vec!["int".into(), "2".into()], parameters: Some(vec!["int*".into(), "float*".into(), "int".into()]), file_hint: None };
         if let Some(place) = sources.place(&[name])[0] {

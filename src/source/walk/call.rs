@@ -71,6 +71,12 @@ fn wait_scope(name: &str) -> Option<SyncScope> {
     })
 }
 
+/// Such as `ceil_div` or `divUp`, which sizes pass through on the way to a launch.
+fn is_rounding(name: &str) -> bool {
+    let name = name.to_ascii_lowercase().replace('_', "");
+    ["ceil", "divup", "cdiv", "roundup"].iter().any(|part| name.contains(part))
+}
+
 fn is_type(name: &str) -> bool {
     name == "dim3" || Type::of(name).base_size().is_some()
 }
@@ -84,6 +90,7 @@ impl Walker<'_> {
             .any(|prefix| name.starts_with(prefix))
             || matches!(name, "sync" | "tiled_partition")
             || is_pure(name)
+            || is_rounding(name)
             || is_cast(name)
             || is_type(name)
             || integer_function(name).is_some()

@@ -225,7 +225,9 @@ impl Walker<'_> {
         step: impl FnOnce(&mut Self) -> Operand,
     ) -> Outcome {
         let (outer, mark) = (self.guard, self.locals.mark());
-        self.assume(condition, Reason::Branch, written);
+        let reason =
+            if written.kind().starts_with("preproc") { Reason::Compiled } else { Reason::Branch };
+        self.assume(condition, reason, written);
         let entry = self.guard;
         let result = step(self);
         let (mut survives, mut skipped, mut returned) = (Value::from(1), false, false);

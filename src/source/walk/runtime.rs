@@ -109,7 +109,10 @@ impl Walker<'_> {
         let tokens = code_tokens(&spelling);
         let path =
             top_level(&tokens).into_iter().map(|at| tokens[at].text).filter(|&text| text != "<");
-        let guards = self.trace.live_guards(self.guard);
+        let guards = self
+            .trace
+            .live_guards(self.guard)
+            .filter(|guards| guards.iter().all(|guard| guard.reason != Reason::Compiled));
         let conditions = guards.map(|guards| {
             guards
                 .iter()

@@ -1,0 +1,117 @@
+//! The source files that a policy asks to have checked, each read and parsed once.
+
+use std::path::Path;
+
+use rayon::prelude::*;
+
+use crate::finding::{Location, Origin, Problem};
+use crate::input::{Discovery, Place};
+use crate::policy::Policy;
+use crate::prose;
+use crate::source::facts::Inventory;
+use crate::source::{Budget, Position, Scrutiny, SourceFile, Sources, is_source_name};
+
+/// Empty unless the policy sets `sources` or `lint`.
+#[derive(Default)]
+pub(in crate::rules) struct Code {
+    pub sources: Sources,
+    /// In the order of `sources.files`; `None` for a file that could not be parsed.
+    inventories: Vec<Option<Inventory>>,
+    pub unreadable: Vec<(Place, String)>,
+    pub problems: Vec<Problem>,
+}
+
+impl Code {
+    pub fn read(policy: &Policy) -> Self {
+        let mut code = Self::default();
+        match &policy.lint {
+            _ if !policy.sources.is_empty() => code.read_listed(policy),
+            Some(lint) => code.read_working_directory(policy, &lint.origin),
+            None => return code,
+        }
+        code.sources.read_included_headers();
+        let scrutiny =
+            if policy.lint.is_some() { Scrutiny::Everything } else { Scrutiny::Launches };
+        let mut unreadable = std::mem::take(&mut code.sources.unreadable);
+        for result in code.sources.analyse(scrutiny) {
+            code.inventories.push(result.map_err(|failure| unreadable.push(failure)).ok());
+        }
+        code.unreadable.extend(
+            unreadable.into_iter().map(|failure| (Place::on_disk(&failure.path), failure.reason)),
+        );
+        code
+    }
+
+    fn read_listed(&mut self, policy: &Policy) {
+        let mut found =
+            Discovery::of(policy.sources.iter().map(|glob| glob.value.as_str()), &policy.exclude);
+        found.artifacts.retain(|file| is_source_name(&file.place.file));
+        for (index, glob) in policy.sources.iter().enumerate() {
+            if !found.artifacts.iter().any(|file| file.patterns.contains(&index)) {
+                let problem = Problem::new(format!("`{}` matches no CUDA or C++ file", glob.value));
+                self.problems.push(problem.at(&glob.origin));
+            }
+        }
+        let read = found
+            .artifacts
+            .into_par_iter()
+            .map(|file| SourceFile::read(&file.path, file.place.file));
+        self.sources = read.collect::<Vec<_>>().into_iter().collect();
+        self.unreadable = found.unreadable;
+    }
+
+    fn read_working_directory(&mut self, policy: &Policy, origin: &Origin) {
+        let problem = match working_directory(policy) {
+            Some(found) if found.files.is_empty() && found.unreadable.is_empty() => {
+                "`lint` finds no CUDA or C++ file in the working directory"
+            }
+            Some(found) => return self.sources = found,
+            None => "the working directory is too large to search for sources",
+        };
+        self.problems
+            .push(Problem::new(problem).at(origin).with_hint("list the files under `sources`"));
+    }
+
+    /// The files that were parsed.
+    pub fn files(&self) -> impl Iterator<Item = (&SourceFile, &Inventory)> {
+        let files = self.sources.files.iter().zip(&self.inventories);
+        files.filter_map(|(file, inventory)| Some((file, inventory.as_ref()?)))
+    }
+
+    /// Says which functions were checked only in part.
+    pub fn note(&self) -> Option<String> {
+        let functions = self.files().flat_map(|(file, inventory)| {
+            inventory.partly_parsed.iter().map(|at| format!("{}:{}", file.path, at.line))
+        });
+        let functions: Vec<String> = functions.collect();
+        let count = prose::count(functions.len(), "function");
+        let first = prose::first(3, "function", functions.into_iter()).join(", ");
+        (!first.is_empty()).then(|| format!("{count} could be parsed only in part: {first}"))
+    }
+}
+
+/// The sources when the policy lists none; `None` in a folder, such as a home folder, too large to search quickly.
+pub(super) fn working_directory(policy: &Policy) -> Option<Sources> {
+    let mut sources =
+        Sources::discover(Path::new("."), Budget { entries: 50_000, bytes: 256 << 20 })?;
+    let is_kept = |path: &str| !policy.exclude.iter().any(|glob| glob.matches_path(path));
+    sources.files.retain(|file| is_kept(&file.path));
+    sources.unreadable.retain(|failure| is_kept(&failure.path));
+    Some(sources)
+}
+
+/// The name that starts at a position.
+pub(in crate::rules) fn location(file: &SourceFile, position: Position) -> Location {
+    let text = file.line(position.line);
+    let name = text
+        .chars()
+        .skip(position.column - 1)
+        .take_while(|&c| c.is_alphanumeric() || "_:.".contains(c));
+    Location {
+        path: file.path.as_str().into(),
+        line: position.line as u32,
+        column: position.column as u32,
+        width: name.count().max(1) as u32,
+        text,
+    }
+}
