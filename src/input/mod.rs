@@ -23,6 +23,12 @@ use visit::{Found, Visitor};
 use crate::inventory::{Host, Inventory};
 use crate::parse::{Depth, Reader};
 
+/// Packages that are releases even when they are only found in a folder.
+const DISTRIBUTIONS: [&str; 4] = [".whl", ".conda", ".deb", ".nupkg"];
+
+/// Other endings of packages. With its first bytes damaged, one would pass for a file to skip.
+const ARCHIVES: [&str; 9] = [".zip", ".jar", ".tar", ".tgz", ".gz", ".zst", ".xz", ".txz", ".bz2"];
+
 /// Chooses how much of each image of a file to read.
 pub(crate) type Plan<'a> = dyn Fn(&Place, &Inventory) -> Vec<Vec<Depth>> + Sync + 'a;
 
@@ -80,11 +86,16 @@ impl Build {
         Self { matches: discovery.matches, patterns_found: discovery.patterns_found, ..build }
     }
 
-    fn add(&mut self, artifact: Artifact, found: Vec<Found>, is_package: bool) {
-        const DISTRIBUTIONS: [&str; 4] = [".whl", ".conda", ".deb", ".nupkg"];
+    fn add(&mut self, artifact: Artifact, mut found: Vec<Found>, is_package: bool) {
         let name = artifact.place.file.to_ascii_lowercase();
-        let is_meant = artifact.named || DISTRIBUTIONS.iter().any(|ending| name.ends_with(ending));
-        let mut is_release = is_package && is_meant;
+        let is_named_like = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
+        let is_distribution = is_named_like(&DISTRIBUTIONS);
+        let mut is_release = is_package && (artifact.named || is_distribution);
+        let should_be_package = is_distribution || artifact.named && is_named_like(&ARCHIVES);
+        if should_be_package && !is_package && matches!(found[..], [Found::Other]) {
+            let reason = "it is named like a package, but is empty, damaged or something else";
+            found = vec![Found::Unreadable(artifact.place.clone(), reason.into())];
+        }
         let (mut binaries, mut thin_members) = (HashSet::new(), Vec::new());
         for found in found {
             match found {

@@ -145,7 +145,7 @@ fn selectors(entries: &[Entry]) -> String {
 fn inner_setting(outer: &str, entry: &Entry, settings: &mut Settings) -> Parsed<()> {
     let resource = Resource::ALL.into_iter().find(|resource| resource.key() == entry.key);
     let unknown = |keys: &[(&'static str, &str)]| {
-        unknown(entry, &format!("key in `{outer}`"), keys.iter().map(|key| key.0))
+        unknown(entry, &format!("`{outer}` key"), keys.iter().map(|key| key.0))
     };
     match (outer, entry.key.as_str(), resource) {
         ("limits", _, Some(resource)) => {

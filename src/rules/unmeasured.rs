@@ -35,18 +35,16 @@ enum Reason {
 impl Reason {
     fn words(self) -> (String, &'static str) {
         match self {
-            Self::PtxOnly => {
-                ("it is PTX only".into(), "add a cubin, which is where the figures are")
-            }
+            Self::PtxOnly => ("is PTX only".into(), "add a cubin, which is where the figures are"),
             Self::CompiledOnTheGpu => {
-                ("a listed GPU compiles it from PTX".into(), "add a cubin for each GPU in `gpus`")
+                ("reaches a listed GPU only as PTX".into(), "add a cubin for each GPU in `gpus`")
             }
             Self::NotLinked => (
-                "it awaits its device link".into(),
+                "awaits its device link".into(),
                 "check the linked library, or add the `-dlink` object",
             ),
             Self::NotRecorded(resource) => (
-                format!("the toolkit did not record its {}", resource.noun()),
+                format!("comes from a toolkit that did not record its {}", resource.noun()),
                 "build with CUDA 12.9 or later",
             ),
         }
@@ -77,12 +75,11 @@ fn check(file: &FileContext) -> Vec<Finding> {
         let (why, cure) = reason.words();
         let message = match &kernels[..] {
             [only] => {
-                format!("`{}` cannot be measured: {why}", only.name.short(templates::NAME_WIDTH))
+                format!("`{}` cannot be measured: it {why}", only.name.short(templates::NAME_WIDTH))
             }
-            _ => format!(
-                "{} cannot be measured, each because {why}",
-                prose::count(kernels.len(), "kernel")
-            ),
+            _ => {
+                format!("{} cannot be measured: each {why}", prose::count(kernels.len(), "kernel"))
+            }
         };
         findings.push(Finding {
             details: templates::sort_and_count(&mut kernels),
