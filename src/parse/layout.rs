@@ -51,7 +51,8 @@ impl Layout {
                 Ok(())
             }
             Some(format) => host::read(bytes, format, &mut layout),
-            None if search_unknown => scan::read(bytes, &[], &mut layout),
+            // Nothing shows that host code chooses among these, so they must not cover for each other.
+            None if search_unknown => scan::read(bytes, &[], Role::Linked, &mut layout),
             None => Ok(()),
         };
         layout.note(result);

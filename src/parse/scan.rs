@@ -14,7 +14,12 @@ use crate::inventory::Role;
 const PIECE_BYTES: u64 = 8 << 20;
 
 /// Reads the containers in all of `bytes` but the sorted, disjoint ranges in `taken`.
-pub(super) fn read(bytes: Bytes, taken: &[Range<u64>], layout: &mut Layout) -> io::Result<()> {
+pub(super) fn read(
+    bytes: Bytes,
+    taken: &[Range<u64>],
+    role: Role,
+    layout: &mut Layout,
+) -> io::Result<()> {
     let starts = [0].into_iter().chain(taken.iter().map(|range| range.end));
     let ends = taken.iter().map(|range| range.start).chain([bytes.len()]);
     for gap in starts.zip(ends).map(|(start, end)| start..end) {
@@ -27,7 +32,7 @@ pub(super) fn read(bytes: Bytes, taken: &[Range<u64>], layout: &mut Layout) -> i
             if start < read_up_to || !fatbin::has_entry(bytes, start) {
                 continue;
             }
-            read_up_to = fatbin::read_container(bytes, start, Role::Embedded, layout)?;
+            read_up_to = fatbin::read_container(bytes, start, role, layout)?;
             if fatbin::is_entry(&bytes.up_to(read_up_to, 8)?) {
                 return Err(invalid(format!(
                     "the fatbin at {start:#x} ends before its last entry"

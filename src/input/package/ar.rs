@@ -31,8 +31,10 @@ pub(in crate::input) fn read(
         }
     }
     // A cut between two members leaves a valid archive, but its index still lists the rest.
-    let mut symbols = archive.symbols().ok().flatten().into_iter().flatten().map_while(Result::ok);
-    if symbols.any(|symbol| symbol.offset().0 >= bytes.len()) {
+    let index = archive.symbols();
+    let ends_in_index = index.is_err() && members.is_empty();
+    let mut symbols = index.ok().flatten().into_iter().flatten().map_while(Result::ok);
+    if ends_in_index || symbols.any(|symbol| symbol.offset().0 >= bytes.len()) {
         problem.get_or_insert(invalid(
             "the archive is cut short: its index lists members that are missing",
         ));

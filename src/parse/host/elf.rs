@@ -32,6 +32,9 @@ pub(super) fn read<Elf: FileHeader<Endian = Endianness>>(data: Cache) -> io::Res
 
     let sections = header.section_headers(endian, data).map_err(invalid)?;
     if sections.is_empty() {
+        if header.e_shnum(endian) != 0 {
+            return Err(invalid("the section table is missing"));
+        }
         let length = data.len().unwrap_or(0);
         let mut ranges = segments.iter().map(|segment| segment.file_range(endian));
         if ranges.any(|(offset, size)| size > 0 && offset.saturating_add(size) > length) {
@@ -44,7 +47,13 @@ pub(super) fn read<Elf: FileHeader<Endian = Endianness>>(data: Cache) -> io::Res
         let fits = section.sh_size(endian).into() <= MAX_TABLE_BYTES;
         fits.then(|| section.data(endian, data).ok()).flatten()
     };
-    let names = header.shstrndx(endian, data).ok().and_then(table);
+    let names = header.shstrndx(endian, data).ok().and_then(|index| {
+        let names = table(index)?;
+        let name_at = |section: &Elf::SectionHeader| section.sh_name(endian) as usize;
+        let own_name = c_string(names, name_at(sections.get(index as usize)?), MAX_SIGN_BYTES)?;
+        let is_whole = sections.iter().all(|section| name_at(section) < names.len());
+        (is_whole && names.starts_with(b"\0") && own_name.ends_with(b"strtab")).then_some(names)
+    });
     let names = names.ok_or_else(|| invalid("the section names cannot be read"))?;
     for section in sections {
         if let Some(name) = c_string(names, section.sh_name(endian) as usize, MAX_SIGN_BYTES) {

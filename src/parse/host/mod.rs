@@ -62,7 +62,7 @@ pub(super) fn read(bytes: Bytes, format: Format, layout: &mut Layout) -> io::Res
     let host = match host {
         Ok(host) => host,
         Err(error) => {
-            let scanned = scan::read(bytes, &[], layout);
+            let scanned = scan::read(bytes, &[], Role::Embedded, layout);
             let is_pe = matches!(kind, Ok(FileKind::Pe32 | FileKind::Pe64));
             let holds_code = scanned.is_err() || !layout.inventory.modules.is_empty();
             if format == Format::Elf || is_pe || holds_code {
@@ -86,8 +86,10 @@ pub(super) fn read(bytes: Bytes, format: Format, layout: &mut Layout) -> io::Res
         };
         layout.note(result);
     }
+    // Wrappers point at linked code. If they stand alone, its section has lost its name.
+    let is_nameless = matches!(sections[..], [(_, Content::Wrappers)]);
     let taken: Vec<_> = sections.into_iter().map(|(range, _)| range).collect();
-    scan::read(bytes, &taken, layout)
+    scan::read(bytes, &taken, if is_nameless { Role::Linked } else { Role::Embedded }, layout)
 }
 
 /// In file order, and checked not to overlap, so that no byte is read twice.
