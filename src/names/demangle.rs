@@ -17,10 +17,6 @@ pub(super) enum Failure {
 }
 
 pub(super) fn demangle(symbol: &str) -> Result<Box<str>, Failure> {
-    // The demangler would read a C name such as `f` as a type.
-    if !symbol.starts_with("_Z") {
-        return Err(Failure::NotMangled);
-    }
     let options = ParseOptions::default().recursion_limit(MAX_DEPTH);
     let parsed = Symbol::new_with_options(symbol, &options).map_err(|error| match error {
         Error::TooMuchRecursion => Failure::Limit,

@@ -6,6 +6,7 @@ mod identity;
 mod interner;
 #[cfg(feature = "cli")]
 pub(crate) mod readable;
+mod watchdog;
 
 use std::cmp::Ordering;
 use std::fmt;
@@ -42,10 +43,11 @@ impl Name {
     }
 
     /// The C++ name with its template arguments and parameters, without a return type.
-    /// A symbol that does not demangle is given as it is.
+    /// A symbol that does not demangle is given as it is. So is one built to stall the
+    /// demangler, after two seconds, and every other for as long as that one keeps a thread busy.
     pub fn demangled(&self) -> &str {
         let symbol = demangle::undecorated(self.mangled());
-        self.0.demangled.get_or_init(|| demangle::demangle(symbol)).as_deref().unwrap_or(symbol)
+        self.0.demangled.get_or_init(|| watchdog::demangle(symbol)).as_deref().unwrap_or(symbol)
     }
 }
 
