@@ -1,0 +1,111 @@
+//! Files that are committed: ours, which must be current, and users', which must keep opening.
+
+use serde_json::json;
+
+use crate::forge::{Entry, Form, fatbin, in_repository};
+use crate::support::{Scratch, check};
+
+fn read(path: &str) -> String {
+    std::fs::read_to_string(in_repository(path)).unwrap()
+}
+
+/// The files of which `snapshot-v1.lock` was taken.
+fn version_1() -> Scratch {
+    let scratch = Scratch::new();
+    for name in [
+        "sample.so",
+        "resources/recursion-13.5.fatbin",
+        "rdc/linked.so",
+        "identity/original/libidentity.so",
+        "identity/same-name.so",
+        "containers/concat.fatbin",
+        "releases/v1/libops.so",
+    ] {
+        scratch.copy(name, &format!("dist/{}", name.rsplit('/').next().unwrap()));
+    }
+    scratch.write("snapshot-v1.lock", read("tests/formats/snapshot-v1.lock"));
+    scratch
+}
+
+#[test]
+fn a_version_1_snapshot_still_matches_every_kernel() {
+    let scratch = version_1();
+    let diff = scratch.run("diff snapshot-v1.lock dist --format json").exits(0).json();
+    assert_eq!(json!([diff["unchanged_files"], diff["files"]]), json!([7, []]));
+    let policy = "baseline: snapshot-v1.lock\nlimits: {registers: 1, local: 0, shared: 0, code: 1}";
+    scratch.check("dist", policy).passes();
+    scratch.copy("releases/v2/libops.so", "dist/libops.so");
+    assert_eq!(
+        scratch.check("dist", "baseline: snapshot-v1.lock\ngrowth: {local: 0}").kernels("template"),
+        "ops::gains_stack"
+    );
+}
+
+#[test]
+fn a_version_1_policy_keeps_its_meaning() {
+    let (scratch, policy) = (version_1(), read("tests/formats/policy-v1.yml"));
+    scratch.write("src/k.cu", "__global__ void k() {}");
+    scratch.check("--today 2027-06-30", &policy).passes();
+    scratch
+        .check("--today 2027-07-01", &policy)
+        .fails("expired-override unsupported-gpu missing-arch");
+    scratch.copy("releases/v2/libops.so", "dist/libops.so");
+    scratch
+        .check("--today 2027-06-30", &policy)
+        .fails("local-memory resource-growth missing-kernel");
+}
+
+fn starting_point(name: &str, fixture: &str, rules: &str) {
+    check(fixture, &read(&format!("policies/{name}.yml")))
+        .gives(i32::from(!rules.is_empty()), rules);
+}
+
+#[test]
+fn minimal() {
+    starting_point("minimal", "containers/library.so", "");
+    starting_point("minimal", "coverage/no-ptx.fatbin", "missing-ptx");
+}
+
+#[test]
+fn release_wheel() {
+    let policy = read("policies/release-wheel.yml");
+    for (ours, status, rules) in
+        [("sample.so", 0, ""), ("containers/library.so", 1, "missing-arch missing-ptx")]
+    {
+        let (scratch, files) =
+            (Scratch::new(), [ours, "coverage/no-ptx.fatbin"].map(crate::forge::fixture));
+        scratch.write(
+            "dist/ops-1.0.whl",
+            crate::pack::zip(&[("ops/_C.so", &files[0]), ("ops.libs/v.so", &files[1])]),
+        );
+        scratch.check("", &policy).gives(status, rules);
+    }
+}
+
+#[test]
+fn strict_kernels() {
+    starting_point("strict-kernels", "coverage/complete.so", "");
+    starting_point("strict-kernels", "sample.so", "local-memory");
+    starting_point("strict-kernels", "launch/one-sm-heavy.fatbin", "registers low-occupancy");
+}
+
+#[test]
+fn datacentre() {
+    starting_point("datacentre", "resources/13.5.fatbin", "");
+    starting_point("datacentre", "containers/library.so", "jit-only driver-too-old");
+}
+
+#[test]
+fn consumer() {
+    starting_point("consumer", "sample.so", "");
+    starting_point("consumer", "coverage/dropped-sm75.so", "unsupported-gpu driver-too-old");
+}
+
+#[test]
+fn jetson() {
+    let scratch = Scratch::new();
+    let orin = vec![Entry::cubin("coverage/with-sm87.fatbin", 87), Entry::ptx("87", &["scale"])];
+    scratch.write("k.fatbin", fatbin(&[orin], Form::Stored));
+    scratch.check("k.fatbin", &read("policies/jetson.yml")).passes();
+    starting_point("jetson", "coverage/without-sm87.fatbin", "uncertain-gpu unsupported-gpu");
+}
