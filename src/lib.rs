@@ -33,6 +33,8 @@ mod cli;
 mod draft;
 #[cfg(feature = "cli")]
 mod finding;
+#[cfg(all(fuzzing, feature = "cli"))]
+pub mod fuzzing;
 #[cfg(feature = "cli")]
 mod input;
 #[cfg(feature = "cli")]

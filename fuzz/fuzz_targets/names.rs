@@ -1,0 +1,4 @@
+//! Kernel symbols.
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|symbol: &[u8]| cudagate::fuzzing::name(symbol));

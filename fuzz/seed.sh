@@ -1,0 +1,32 @@
+#!/usr/bin/env bash
+# Fills fuzz/corpus from the fixtures. Then: cargo +nightly fuzz run --sanitizer none TARGET
+set -euo pipefail
+cd "$(dirname "$0")"
+fixtures=../tests/fixtures
+mkdir -p corpus/{arch_lists,cubin,fatbin,lines,names,ptx,snapshots}
+
+# Writes each line of standard input to a file of its own.
+one_per_line() {
+    local count=0 line
+    while IFS= read -r line; do printf %s "$line" >"corpus/$1/seed$((count += 1))"; done
+}
+
+cp "$fixtures"/bin/containers/* "$fixtures"/bin/{hosts,clang}/* "$fixtures"/bin/rdc/*.o corpus/fatbin
+cp "$fixtures"/bin/cubin/* corpus/cubin
+cp "$fixtures"/bin/ptx/* corpus/ptx
+cp ../tests/formats/*.lock corpus/snapshots
+tail -n +2 "$fixtures/expected/kernels.tsv" | cut -f3 | sort -u | one_per_line names
+printf '%s\n' '7.5 8.0;9.0a,12.0+PTX' '90-real;100f-virtual' 'sm_90a compute_90' 'Ampere' \
+    '-gencode arch=compute_80,code=[sm_80,compute_80]' 'RTX 5090,Jetson Orin' '535.104.05' |
+    one_per_line arch_lists
+python3 - "$fixtures"/bin/lines/lineinfo-*.fatbin <<'PYTHON'
+import pathlib, re, sys
+
+# A DWARF 2 or 3 line table, known by its standard opcode lengths, 15 bytes in.
+for path in map(pathlib.Path, sys.argv[1:]):
+    data = path.read_bytes()
+    for found in re.finditer(b"\0\1\1\1\1\0\0\0\1", data):
+        start = found.start() - 15
+        size = 4 + int.from_bytes(data[start : start + 4], "little")
+        pathlib.Path(f"corpus/lines/{path.stem}-{start}").write_bytes(data[start : start + size])
+PYTHON
