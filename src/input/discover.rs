@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
-use super::place::{PathGlob, Place, file_name, with_slashes};
+use super::place::{PathGlob, Place, file_name, is_excluded, with_slashes};
 
 /// A file on disk.
 pub(crate) struct Artifact {
@@ -38,7 +38,7 @@ pub(crate) struct Discovery {
     pub matches: Vec<Match>,
     /// A pattern's index, and why it gave nothing.
     pub failures: Vec<(usize, String)>,
-    /// The indexes of the other patterns.
+    /// The indexes of the patterns that must find device code.
     pub patterns_found: Vec<usize>,
     pub unreadable: Vec<(Place, String)>,
     by_real_path: HashMap<PathBuf, usize>,
@@ -53,7 +53,9 @@ impl Discovery {
                     found.failures.push((pattern, format!("`{text}` matches nothing")))
                 }
                 Ok(paths) => {
-                    found.patterns_found.push(pattern);
+                    // A shell can expand a glob to files that the policy excludes.
+                    let is_excluded_file = matches!(&paths[..], [(path, base)] if path == Path::new(text) && path.is_file() && is_excluded(&place_of(path, base), exclude));
+                    found.patterns_found.extend((!is_excluded_file).then_some(pattern));
                     paths
                         .iter()
                         .for_each(|(path, base)| found.add_match(path, base, pattern, exclude));
@@ -105,17 +107,17 @@ impl Discovery {
             let entries = self.walk(path, usize::MAX).into_iter();
             entries.filter(|entry| entry.file_type().is_file()).map(DirEntry::into_path).collect()
         };
-        let is_kept = |place: &Place| !exclude.iter().any(|glob| glob.matches(place));
+
         let (mut bytes, mut counted) = (0, HashSet::new());
         for file in files {
             let place = place_of(&file, base);
-            if is_kept(&place) {
+            if !is_excluded(&place, exclude) {
                 let index = self.add_file(file, place, pattern, named);
                 bytes += if counted.insert(index) { self.artifacts[index].bytes } else { 0 };
             }
         }
         let place = place_of(path, base);
-        if is_kept(&place) {
+        if !is_excluded(&place, exclude) {
             self.matches.push(Match { place, bytes });
         }
     }

@@ -59,7 +59,7 @@ pub(crate) struct Opened {
 #[derive(Default)]
 pub(crate) struct Build {
     pub matches: Vec<Match>,
-    /// The indexes of the patterns that matched something.
+    /// The indexes of the patterns that must find device code.
     pub patterns_found: Vec<usize>,
     pub opened: Vec<Opened>,
     pub files: Vec<CudaFile>,

@@ -108,6 +108,10 @@ impl PathGlob {
     }
 }
 
+pub(crate) fn is_excluded(place: &Place, exclude: &[PathGlob]) -> bool {
+    exclude.iter().any(|glob| glob.matches(place))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

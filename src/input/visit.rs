@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use super::budget::{self, Budget};
 use super::discover::{Artifact, Discovery};
 use super::package::{self, Package};
+use super::place::is_excluded;
 use super::spool::Spool;
 use super::{CudaFile, Options, Place};
 use crate::inventory::{Host, Inventory};
@@ -82,7 +83,7 @@ impl Visitor<'_> {
     }
 
     pub fn is_excluded(&self, visit: &Visit) -> bool {
-        self.options.exclude.iter().any(|glob| glob.matches(&visit.place))
+        is_excluded(&visit.place, self.options.exclude)
     }
 
     pub fn bytes(&self, bytes: Bytes, visit: &Visit) -> io::Result<Vec<Found>> {

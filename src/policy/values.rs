@@ -114,7 +114,10 @@ pub(super) fn occupancy(text: &str) -> Result<f64, String> {
 }
 
 pub(crate) fn date(text: &str) -> Result<Date, String> {
-    text.parse().map_err(|_| format!("`{text}` is not a date; write it like 2027-06-30"))
+    let year_first = text.replace(['/', '.'], "-").parse();
+    year_first.map_err(|_| {
+        format!("`{text}` is not a date with the year first; write it like 2027-06-30")
+    })
 }
 
 /// How much a figure may grow.

@@ -39,6 +39,8 @@ pub(super) struct Entry {
 }
 
 pub(super) fn parse(path: &str, text: &str) -> Result<Node, Problem> {
+    // YAML also ends a line at a lone CR, and a web page can turn blanks into no-break spaces.
+    let text = &text.replace("\r\n", "\n").replace('\r', "\n").replace('\u{A0}', " ");
     let file = File { path: path.into(), text, lines: text.lines().map(Arc::from).collect() };
     let options = serde_saphyr::options! {
         budget: serde_saphyr::budget! { max_aliases: MAX_ALIASES, max_nodes: MAX_NODES, enforce_alias_anchor_ratio: false },

@@ -11,8 +11,8 @@ pub(super) const RULE: Definition = Definition {
     summary: "An `artifacts` pattern, or a package that it matches, holds no device code.",
     why: "A CUDA package that was built as CPU-only would otherwise meet every requirement. \
         Modules without any function do not count. Other files beside CUDA ones are skipped.",
-    cure: "check that the build found the CUDA toolkit and compiled its .cu files; leave out a \
-        host-only package with `exclude`",
+    cure: "check that the build found the CUDA toolkit; if this is meant to be host-only, `exclude` \
+        it, or quote a glob so that its files count as one pattern",
     key: "",
     check: Check::Build(check),
 };
