@@ -54,6 +54,11 @@ impl Init {
         output::check_destination(&self.output)?;
         let build = self.reading.complete(&self.paths, &[])?;
         let catalog = Catalog::new(&build.files);
+        if catalog.files.iter().all(|file| file.covered_units().next().is_none()) {
+            let problem =
+                Problem::new("there is no cubin or PTX with a kernel to base a policy on");
+            return Err(problem.with_hint("run `init` on the build after its device link").into());
+        }
         let mut artifacts: Vec<String> =
             self.paths.iter().map(|path| lasting_pattern(path, &build)).collect();
         artifacts.dedup();

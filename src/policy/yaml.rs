@@ -122,7 +122,7 @@ impl File<'_> {
             [": ", "- ", "[", ", "].iter().any(|before| line.contains(&format!("{before}{sign}")))
         };
         let mut problem = Problem::new(format!("the policy is not valid YAML: {cause}"));
-        if error.budget_breach().is_some() || cause.contains("limit") {
+        if error.budget_breach().is_some() || cause.contains("too large or too complex") {
             problem.message = format!(
                 "the policy exceeds the limit of {MAX_ALIASES} aliases, {MAX_NODES} values or 64 levels: {cause}"
             );
