@@ -1,25 +1,21 @@
 //! Runs every rule over a build.
 
-use std::collections::BTreeSet;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rayon::prelude::*;
 
 use super::code::Code;
 use super::context::{BuildContext, FileContext, Pair};
-use super::{placement, sites};
+use super::{notes, placement, sites};
 use crate::baseline::diff::Diff;
 use crate::baseline::{self, Known, Snapshot};
 use crate::catalog::Catalog;
 use crate::catalog::support::Matrix;
 use crate::finding::{Finding, Level, Location, Problem, Rule};
-use crate::gpu::table;
 use crate::input::{Build, Place};
 use crate::inventory::Role;
-use crate::names::{MAX_DEMANGLED_BYTES, MAX_DEPTH};
 use crate::policy::{Policy, Settings};
-use crate::prose;
-use crate::rules::{Check, definition, holds_code, resource_growth, unused_override};
+use crate::rules::{Check, definition, holds_code, unused_override};
 
 /// All that a report shows.
 #[derive(Default)]
@@ -127,7 +123,7 @@ pub(crate) fn judge(
         problems: problems(&context, &findings),
         checked: checked(&context, &findings),
         excused: files.iter().map(|file| file.excused.load(Relaxed)).sum(),
-        notes: notes(&context).into_iter().chain(source_notes(&context)).chain(unplaced).collect(),
+        notes: notes::all(&context, diff.as_ref()).into_iter().chain(unplaced).collect(),
         policy: policy.start.clone(),
         matrix: None,
         findings,
@@ -195,54 +191,4 @@ fn problems(context: &BuildContext, findings: &[Finding]) -> Vec<Problem> {
         })
     };
     code.problems.iter().cloned().chain(problem).collect()
-}
-
-fn notes(context: &BuildContext) -> Vec<String> {
-    let mut notes = Vec::new();
-    let gpus = context.policy.layers().flat_map(Settings::required_gpus).map(|gpu| gpu.sm);
-    let images = context.build.files.iter().flat_map(|file| file.inventory.images());
-    let sms = gpus.chain(
-        images.filter_map(|image| Some(image.target()?.arch().number)).filter(|&sm| sm > 100),
-    );
-    let unknown: BTreeSet<u32> = sms.filter(|&sm| table::find(sm).is_none()).collect();
-    notes.extend(unknown.into_iter().map(table::caveat));
-
-    let is_new = |file: &&FileContext| context.policy.baseline.is_some() && file.baseline.is_none();
-    let new_files: Vec<&str> =
-        context.files.iter().filter(is_new).map(|file| file.subject.place().short()).collect();
-    if !new_files.is_empty() && new_files.len() < context.files.len() {
-        let names = prose::first(3, "file", new_files.iter().map(|&name| name.to_owned()));
-        notes.push(format!("not in the baseline, and so judged without it: {}", names.join(", ")));
-    }
-    let improved: usize = context.files.iter().map(resource_growth::improved_kernels).sum();
-    if improved > 0 {
-        let kernels = prose::count(improved, "kernel");
-        notes.push(format!("{kernels} improved on the baseline; refresh it with `cudagate snapshot` to keep the gain"));
-    }
-    let names = context.files.iter().flat_map(|file| &file.names);
-    let too_deep = names.filter(|name| name.exceeded_demangling_limit()).count();
-    if too_deep > 0 {
-        notes.push(format!(
-            "{} stayed mangled, past the demangling depth limit of {MAX_DEPTH} or length limit of {}",
-            prose::count(too_deep, "kernel name"),
-            prose::size(MAX_DEMANGLED_BYTES as u64)
-        ));
-    }
-    notes
-}
-
-/// How far the sources could be checked.
-fn source_notes(context: &BuildContext) -> Vec<String> {
-    let launches: usize = context.code.files().map(|(_, inventory)| inventory.launches.len()).sum();
-    let sites = context.files.iter().flat_map(|file| &file.sites);
-    let judged: BTreeSet<_> = sites.map(|site| (&site.file.path, site.launch.position)).collect();
-    let were_asked_for = !context.policy.sources.is_empty() && !context.files.is_empty();
-    let coverage = (were_asked_for && (judged.len() < launches || launches == 0)).then(|| {
-        format!(
-            "launches checked: {} of {}; a launch needs a constant block size and a kernel in the artifacts",
-            prose::number(judged.len()),
-            prose::number(launches)
-        )
-    });
-    coverage.into_iter().chain(context.code.note()).collect()
 }

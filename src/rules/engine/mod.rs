@@ -9,6 +9,7 @@ pub(super) mod gpu_gaps;
 pub(super) mod judge;
 pub(super) mod launch;
 pub(super) mod lint;
+mod notes;
 pub(super) mod placement;
 pub(super) mod plan;
 pub(super) mod sites;
