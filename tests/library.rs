@@ -263,6 +263,19 @@ fn the_instruction_mix_equals_a_count_by_hand() {
 }
 
 #[test]
+fn comments_and_strings_inside_a_ptx_statement_end_nothing() {
+    for statement in
+        ["ret /* ; { */ ;", "ret // ; {\n;", ".pragma \"; {\";", "cp.ca //;\n a, b, 4;"]
+    {
+        let ptx =
+            format!(".version 8.0\n.target sm_80\n.entry a() {{ {statement} }} .entry b() {{ }}");
+        let inventory = read_bytes(ptx.as_bytes()).unwrap();
+        assert_eq!(inventory.problems().next(), None, "{statement}");
+        assert!(function(&inventory, "b").kernel);
+    }
+}
+
+#[test]
 fn line_tables_give_the_line_of_each_kernels_name() {
     for name in [
         "lines/lineinfo-12.1.fatbin",

@@ -3,9 +3,10 @@
 use std::io;
 use std::ops::Range;
 
-use memchr::memmem;
+use memchr::{memchr, memmem};
 
 use super::bytes::{Bytes, Fields, invalid};
+use super::cubin;
 use super::layout::{Layout, Payload};
 use crate::gpu::{Arch, Suffix, Version};
 use crate::inventory::{Compression, HostSystem, Image, ImageKind, Role};
@@ -115,7 +116,8 @@ fn read_entry(container: Bytes, at: u64, layout: &mut Layout) -> io::Result<u64>
         (exact, _) if exact > padded.len() => return Err(invalid("its sizes disagree")),
         (exact, _) => (exact, fields.u64_at(0x38)),
     };
-    check_padding(padded, stored_bytes)?;
+    let is_stored = compression == Compression::None;
+    check_padding(padded, if is_stored { content_bytes(padded, &fields)? } else { stored_bytes })?;
 
     let entry_bytes = header.len() + padded.len();
     let members = if fields.u16_at(0) == GROUP_KIND {
@@ -146,6 +148,16 @@ fn read_entry(container: Bytes, at: u64, layout: &mut Layout) -> io::Result<u64>
         });
     }
     Ok(at + entry_bytes)
+}
+
+/// Where a stored payload says that it ends, since its header gives only the padded size.
+fn content_bytes(payload: Bytes, fields: &[u8]) -> io::Result<u64> {
+    let end = match fields.u16_at(0) {
+        0x01 => payload.find(0..payload.len(), |text| memchr(0, text))?.map(|nul| nul + 1),
+        0x02 => Some(cubin::end_of_tables(&payload.up_to(0, 64)?, 0)),
+        _ => None,
+    };
+    Ok(end.map_or(payload.len(), |end| end.min(payload.len())))
 }
 
 fn compression(fields: &[u8]) -> Compression {

@@ -137,6 +137,30 @@ fn a_damaged_section_table_never_hides_a_kernel() {
     assert_none_passes(&whole.bytes, &copies, "so", &[CEILING]);
 }
 
+#[test]
+fn an_entry_that_has_grown_over_the_next_never_hides_it() {
+    let [light, heavy] = [80, 90].map(|sm| Entry::cubin("launch/one-sm-heavy.fatbin", sm));
+    let policies = [
+        CEILING,
+        ("allowed-archs: 80", "unexpected-arch"),
+        ("overrides: [{sm: 90, limits: {registers: 128}}]", "registers"),
+    ];
+    let ptx = Entry::ptx("80", &["reduce"]);
+    for form in [Form::Stored, Form::Lz4, Form::Zstd] {
+        let mut copies = Copies::new();
+        for mut entries in [vec![light.clone(), ptx.clone()], vec![ptx.clone(), light.clone()]] {
+            entries.push(heavy.clone());
+            let Forged { mut bytes, headers } = library(&[entries], form);
+            // The ELF header and the container's come before the three entries'.
+            let (second, end) = (&headers[3], headers[5].start);
+            forge::put(&mut bytes, second.start + 8, 8, end - second.end);
+            copies.push((format!("{form:?}{}", copies.len()), bytes));
+        }
+        let whole = library(&[vec![light.clone(), ptx.clone(), heavy.clone()]], form);
+        assert_none_passes(&whole.bytes, &copies, "so", &policies);
+    }
+}
+
 fn passing_and_failing() -> [Vec<u8>; 2] {
     let modules = one_heavy_image();
     [&modules[..1], &modules[1..2]].map(|modules| library(modules, Form::Zstd).bytes)

@@ -217,3 +217,18 @@ fn a_reader_that_leaves_early_ends_inspect_quietly() {
         assert_eq!((run.stdout.lines().count(), run.stderr.as_str()), (1, "0\n"), "{flags}");
     }
 }
+
+#[test]
+fn policy_size_aliases_and_depth() {
+    let scratch = Scratch::with(&["sample.so"]);
+    let doubling = (1..40).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}]\n", n - 1));
+    for (policy, limit) in [
+        (format!("archs: 80\n#{}", " ".repeat(1 << 20)), "policy size limit"),
+        (format!("exclude: [&a x{}]", ", *a".repeat(1001)), "1000 aliases"),
+        (format!("a0: &a0 x\n{}", doubling.collect::<String>()), "100000 values"),
+        (format!("archs: {}80{}", "[".repeat(200), "]".repeat(200)), "levels"),
+    ] {
+        scratch.write("cudagate.yml", policy);
+        confined(&scratch, "check sample.so").exits(2).says(limit);
+    }
+}

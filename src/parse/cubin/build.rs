@@ -16,6 +16,15 @@ fn abi(head: &[u8]) -> Option<u8> {
     head.get(8).copied().filter(|_| is_cubin(head))
 }
 
+/// The section and program header tables are the last things in nearly every cubin.
+/// `sections` is their number where it is known, since the header's own field can overflow.
+pub(in crate::parse) fn end_of_tables(head: &[u8], sections: usize) -> u64 {
+    let sections = (sections as u64).max(head.u16_at(0x3C).into());
+    let segments = u64::from(head.u16_at(0x38));
+    let end = |offset, bytes| head.u64_at(offset).saturating_add(bytes);
+    end(0x28, sections * 64).max(end(0x20, segments * 56))
+}
+
 /// The ELF header shows no `f` suffix, and since CUDA 13 no `a` either.
 pub(in crate::parse) fn arch_in_header(head: &[u8]) -> Option<Arch> {
     let flags = head.u32_at(0x30);

@@ -12,7 +12,7 @@ use object::LittleEndian as Le;
 use object::read::elf::{SectionHeader, Sym};
 use object::{SymbolIndex, elf};
 
-pub(super) use build::{arch_in_header, is_cubin};
+pub(super) use build::{arch_in_header, end_of_tables, is_cubin};
 use info::{Attributes, Measured};
 use sections::{Sections, Text};
 

@@ -7,6 +7,7 @@ use object::LittleEndian as Le;
 use object::elf::{self, FileHeader64, SectionHeader64};
 use object::read::elf::{FileHeader, SectionHeader, SymbolTable};
 
+use super::end_of_tables;
 use crate::names::MAX_NAME_BYTES;
 use crate::parse::bytes::{c_string, invalid, saturate};
 
@@ -75,14 +76,10 @@ impl<'a> Sections<'a> {
         };
         let names_index = header.section_strings_index(Le, data).map_err(invalid)?;
         let section_names = contents(names_index)?;
-        let table_end =
-            |offset: u64, count: usize, size: usize| (offset as usize).saturating_add(count * size);
         let mut sections = Self {
             count: table.len(),
             relocatable: header.e_type(Le) == elf::ET_REL,
-            used_bytes: table_end(header.e_shoff(Le), table.len(), 64)
-                .max(table_end(header.e_phoff(Le), header.e_phnum(Le).into(), 56))
-                .min(data.len()),
+            used_bytes: end_of_tables(data, table.len()).min(data.len() as u64) as usize,
             symbols,
             texts: BTreeMap::new(),
             module: ModuleSections::default(),

@@ -1,6 +1,6 @@
 //! PTX text as words, strings and punctuation, without its comments.
 
-use memchr::{memchr, memmem};
+use memchr::{memchr, memchr3, memmem};
 
 #[derive(Clone)]
 pub(super) struct Lexer<'a> {
@@ -34,9 +34,14 @@ impl<'a> Lexer<'a> {
         self.advance(memchr(b'\n', self.rest));
     }
 
-    /// Skips an instruction's operands, which hold no string or comment before their semicolon.
+    /// Skips past the next semicolon that is in no comment or string.
     pub fn skip_statement(&mut self) {
-        self.advance(memchr(b';', self.rest).map(|at| at + 1));
+        loop {
+            self.advance(memchr3(b';', b'/', b'"', self.rest));
+            if self.next().is_none_or(|token| token == b";") {
+                return;
+            }
+        }
     }
 
     fn advance(&mut self, count: Option<usize>) -> &'a [u8] {
