@@ -80,9 +80,14 @@ pub(super) fn read_container(
     Ok(at)
 }
 
-/// Whether an entry follows the container header at `start`.
+/// Whether an entry follows the container header at `start`, or a damaged one in a size that fits.
 pub(super) fn has_entry(bytes: Bytes, start: u64) -> bool {
-    bytes.up_to(start + CONTAINER_HEADER, 8).is_ok_and(|head| is_entry(&head))
+    let Ok(head) = bytes.array::<24>(start) else { return false };
+    let (size, entry) = (head.u64_at(8), &head[CONTAINER_HEADER as usize..]);
+    let fits = size % 8 == 0 && (ENTRY_HEADER..bytes.len() - start).contains(&size);
+    let is_partly_one = entry.u16_at(2) == 0x0101
+        || matches!(entry.u16_at(0), 1 | 2) && entry.u16_at(2).to_le_bytes().contains(&1);
+    is_entry(entry) || fits && is_partly_one
 }
 
 /// Whether `head` starts like an entry header.

@@ -36,6 +36,13 @@ impl Format {
         })
     }
 
+    /// Whether `head` is one byte away from starting like an ELF file or a fatbin.
+    pub(super) fn is_damaged(head: &[u8]) -> bool {
+        [*b"\x7fELF", fatbin::MAGIC.to_le_bytes()].iter().any(|magic| {
+            magic.iter().zip(head).filter(|(wanted, found)| wanted == found).count() == 3
+        })
+    }
+
     /// Whether `head` is all comment, so that only more of the file can tell if it is PTX.
     pub fn is_undecided(head: &[u8]) -> bool {
         ptx::is_all_comment(head)

@@ -3,7 +3,7 @@
 use std::io;
 use std::ops::Range;
 
-use super::bytes::Bytes;
+use super::bytes::{Bytes, invalid};
 use super::format::{Format, HEAD_BYTES, LONG_HEAD_BYTES};
 use super::{fatbin, host, offload, scan};
 use crate::inventory::{Compression, Image, ImageKind, Inventory, Module, Role, Source};
@@ -51,6 +51,9 @@ impl Layout {
                 Ok(())
             }
             Some(format) => host::read(bytes, format, &mut layout),
+            None if search_unknown && Format::is_damaged(&head) => {
+                Err(invalid("its first bytes are damaged"))
+            }
             // Nothing shows that host code chooses among these, so they must not cover for each other.
             None if search_unknown => scan::read(bytes, &[], Role::Linked, &mut layout),
             None => Ok(()),

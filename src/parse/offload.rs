@@ -56,11 +56,11 @@ pub(super) fn read_section(
         }
         at = start + record.len();
         // The target triple is among the strings between the header and the image.
-        if !is_for_nvidia(&record.up_to(0, 4096)?) {
-            continue;
-        }
+        let is_nvidia = is_for_nvidia(&record.up_to(0, 4096)?);
         if header.u32_at(4) != 1 {
-            push_unknown(start..at, layout);
+            if is_nvidia {
+                push_unknown(start..at, layout);
+            }
             continue;
         }
         let entry = record.array::<40>(header.u64_at(16)).map_err(|_| damaged())?;
@@ -81,7 +81,8 @@ pub(super) fn read_section(
                 let kind = if format == Format::Ptx { ImageKind::Ptx } else { ImageKind::Cubin };
                 layout.push_stored(kind, range);
             }
-            _ => push_unknown(start..at, layout),
+            _ if is_nvidia => push_unknown(start..at, layout),
+            _ => {}
         }
     }
     Ok(())

@@ -161,6 +161,32 @@ fn an_entry_that_has_grown_over_the_next_never_hides_it() {
     }
 }
 
+#[test]
+fn damage_to_the_first_bytes_of_real_files_never_hides_them() {
+    let unexpected = ("allowed-archs: 80", "unexpected-arch");
+    for (name, ending, policy) in [
+        ("rdc/one-without-ptx.so", "so", PTX),
+        ("containers/concat.fatbin", "fatbin", unexpected),
+        ("clang/new-driver-rdc.o", "o", unexpected),
+        ("hosts/windows.dll", "dll", unexpected),
+    ] {
+        let bytes = forge::fixture(name);
+        let find = |text: &'static str| memchr::memmem::find_iter(&bytes, text);
+        let copies =
+            with_each_byte_changed(&bytes, (0..64).chain(find("nvptx")).chain(find("offloading")));
+        assert_none_passes(&bytes, &copies, ending, &[policy]);
+    }
+}
+
+#[test]
+fn an_embedded_container_with_a_damaged_size_or_entry_never_passes() {
+    let bytes = forge::fixture("containers/embedded.so");
+    let signature = memchr::memmem::rfind(&bytes, b"\x50\xED\x55\xBA").unwrap();
+    // Without its signature a container is any other data, which nothing points out.
+    let copies = with_each_byte_changed(&bytes, signature + 8..signature + 80);
+    assert_none_passes(&bytes, &copies, "so", &[("allowed-archs: 80", "unexpected-arch")]);
+}
+
 fn passing_and_failing() -> [Vec<u8>; 2] {
     let modules = one_heavy_image();
     [&modules[..1], &modules[1..2]].map(|modules| library(modules, Form::Zstd).bytes)

@@ -9,7 +9,9 @@ const EM_CUDA: u16 = 190;
 const COMPAT_SPECIFIC: u8 = 9;
 
 pub(in crate::parse) fn is_cubin(head: &[u8]) -> bool {
-    head.starts_with(b"\x7fELF") && head.u16_at(0x12) == EM_CUDA
+    // Either will do, so that damage to one does not turn a cubin into a host binary.
+    let has_cuda_abi = matches!(head.field(7), [51, 7] | [65, 8]);
+    head.starts_with(b"\x7fELF") && (head.u16_at(0x12) == EM_CUDA || has_cuda_abi)
 }
 
 fn abi(head: &[u8]) -> Option<u8> {

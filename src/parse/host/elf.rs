@@ -12,6 +12,8 @@ type Cache<'a, 'b> = &'a ReadCache<Cursor<'b>>;
 /// A table that is larger is left unread: it gives only signs of CUDA use, never device code.
 const MAX_TABLE_BYTES: u64 = 128 << 20;
 
+const SHT_LLVM_OFFLOADING: u32 = 0x6FFF_4C0B;
+
 pub(super) fn read<Elf: FileHeader<Endian = Endianness>>(data: Cache) -> io::Result<Host> {
     let header = Elf::parse(data).map_err(invalid)?;
     let endian = header.endian().map_err(invalid)?;
@@ -32,7 +34,8 @@ pub(super) fn read<Elf: FileHeader<Endian = Endianness>>(data: Cache) -> io::Res
 
     let sections = header.section_headers(endian, data).map_err(invalid)?;
     if sections.is_empty() {
-        if header.e_shnum(endian) != 0 {
+        let is_stripped = header.e_shnum(endian) == 0 && header.e_shoff(endian).into() == 0;
+        if !is_stripped || segments.is_empty() {
             return Err(invalid("the section table is missing"));
         }
         let length = data.len().unwrap_or(0);
@@ -56,7 +59,11 @@ pub(super) fn read<Elf: FileHeader<Endian = Endianness>>(data: Cache) -> io::Res
     });
     let names = names.ok_or_else(|| invalid("the section names cannot be read"))?;
     for section in sections {
-        if let Some(name) = c_string(names, section.sh_name(endian) as usize, MAX_SIGN_BYTES) {
+        let name = match section.sh_type(endian).0 {
+            SHT_LLVM_OFFLOADING => Some(&b".llvm.offloading"[..]),
+            _ => c_string(names, section.sh_name(endian) as usize, MAX_SIGN_BYTES),
+        };
+        if let Some(name) = name {
             let offset = section.file_range(endian).map(|(offset, _)| offset);
             host.note_section(name, offset, section.sh_size(endian).into());
         }
