@@ -109,3 +109,13 @@ fn jetson() {
     scratch.check("k.fatbin", &read("policies/jetson.yml")).passes();
     starting_point("jetson", "coverage/without-sm87.fatbin", "uncertain-gpu unsupported-gpu");
 }
+
+#[test]
+fn generated_files_are_current() {
+    for (command, path) in
+        [("explain", "docs/rules.md"), ("schema", "policies/cudagate.schema.json")]
+    {
+        let generated = Scratch::new().run(command).exits(0).stdout;
+        assert!(generated == read(path), "run `cargo run -- {command} > {path}`");
+    }
+}
