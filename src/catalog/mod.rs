@@ -85,10 +85,15 @@ impl<'a> Subject<'a> {
         self.kernels().map(|(_, kernel)| kernel.name).filter(|name| seen.insert(*name)).collect()
     }
 
-    /// Like `names`, but a kernel pooled over several files counts in one of them.
+    /// Counts as cuobjdump would, with CUB's placeholders. A kernel pooled over several files
+    /// counts in one of them.
     pub fn kernel_count(&self) -> usize {
         let kernels = self.covered_units().flat_map(|unit| &unit.kernels);
-        kernels.map(|kernel| kernel.name).collect::<HashSet<_>>().len()
+        let functions =
+            self.file.inventory.images().flat_map(|image| image.functions.iter().flatten());
+        let placeholders =
+            functions.map(|function| &function.name).filter(|name| name.is_cub_placeholder());
+        kernels.map(|kernel| kernel.name).chain(placeholders).collect::<HashSet<_>>().len()
     }
 }
 

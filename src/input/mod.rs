@@ -83,6 +83,8 @@ impl Build {
         for (artifact, (found, is_package)) in discovery.artifacts.into_iter().zip(results) {
             build.add(artifact, found, is_package);
         }
+        // The same order as in the unpacked folder.
+        build.files.sort_by(|a, b| a.place.cmp(&b.place));
         Self { matches: discovery.matches, patterns_found: discovery.patterns_found, ..build }
     }
 
