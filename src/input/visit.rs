@@ -44,7 +44,8 @@ impl Visit {
     /// Names never decide what a file is. But where the name says binary and the first bytes
     /// do not, those bytes may be damaged, so the file is searched instead of skipped.
     pub fn should_be_binary(&self) -> bool {
-        const ENDINGS: [&str; 9] = ["so", "dll", "pyd", "exe", "o", "obj", "a", "lib", "fatbin"];
+        const ENDINGS: [&str; 10] =
+            ["so", "dll", "pyd", "exe", "o", "obj", "a", "lib", "fatbin", "cubin"];
         let mut parts = self.place.file_name().rsplit('.');
         let ending = parts.find(|part| part.parse::<u32>().is_err()).unwrap_or_default();
         self.in_static_library || ENDINGS.iter().any(|known| ending.eq_ignore_ascii_case(known))

@@ -80,8 +80,7 @@ fn read_member(
     let mut stream = Exact { stream: unpacker.open(member.index)?, left: member.bytes };
     let found = visitor.stream(&mut stream, Some(member.bytes), visit)?;
     let name = visit.place.file_name();
-    let may_be_code =
-        !name.contains('.') || [".cubin", ".ptx", ".bin"].iter().any(|end| name.ends_with(end));
+    let may_be_code = !name.contains('.') || [".ptx", ".bin"].iter().any(|end| name.ends_with(end));
     if member.bytes <= ALWAYS_VERIFIED_BYTES || may_be_code {
         drain(&mut stream)?;
     }

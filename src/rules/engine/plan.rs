@@ -61,8 +61,8 @@ pub(crate) fn depths(policy: &Policy, place: &Place, inventory: &Inventory) -> V
         let of_image = |image: &Image| match image.kind {
             _ if needs_names || has_lone_ptx && is_judged => Depth::Whole,
             ImageKind::Cubin if is_judged && is_capped(image, scope) => Depth::Whole,
-            // A damaged SM number could have taken it out of a limit's reach.
-            ImageKind::Cubin if is_judged && has_limit => Depth::Confirm,
+            // A damaged SM number or kind could have taken it out of a limit's reach.
+            _ if is_judged && has_limit => Depth::Confirm,
             _ if image.target().is_some_and(|target| vouches(target, &scope.general)) => {
                 Depth::Confirm
             }
@@ -93,7 +93,7 @@ fn is_capped(image: &Image, scope: &Scope) -> bool {
 fn vouches(target: Target, settings: &Settings) -> bool {
     settings.required_targets().any(|required| meets(target, required))
         || target.is_portable_ptx() && settings.portable_ptx_origin().is_some()
-        || !target.is_ptx() && settings.allowed_archs.get().is_some()
+        || settings.allowed_archs.get().is_some()
 }
 
 /// Headers cannot show that a file has any kernel, so images are read until one turns up.
