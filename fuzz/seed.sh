@@ -8,7 +8,10 @@ mkdir -p corpus/{arch_lists,cubin,fatbin,lines,names,ptx,snapshots}
 # Writes each line of standard input to a file of its own.
 one_per_line() {
     local count=0 line
-    while IFS= read -r line; do printf %s "$line" >"corpus/$1/seed$((count += 1))"; done
+    while IFS= read -r line; do
+        count=$((count + 1))
+        printf %s "$line" >"corpus/$1/seed$count"
+    done
 }
 
 cp "$fixtures"/bin/containers/* "$fixtures"/bin/{hosts,clang}/* "$fixtures"/bin/rdc/*.o corpus/fatbin

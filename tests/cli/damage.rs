@@ -256,3 +256,28 @@ fn a_truncated_tarball_never_passes() {
         assert_none_passes(&whole.bytes, &copies, "tar", &[CEILING]);
     }
 }
+
+#[test]
+fn a_cubin_relabelled_as_ptx_is_not_lost() {
+    let light = Entry::cubin("containers/stored.fatbin", 90);
+    let heavy = Entry::cubin("launch/one-sm-heavy.fatbin", 90);
+    for (first, policy) in [(scale(80), ("allowed-archs: 80", "unexpected-arch")), (light, CEILING)]
+    {
+        let with = |kind| {
+            library(&[vec![scale(80), first.clone(), Entry { kind, ..heavy.clone() }]], Form::Zstd)
+                .bytes
+        };
+        assert_none_passes(
+            &with(forge::CUBIN),
+            &vec![("kind".into(), with(forge::PTX))],
+            "so",
+            &[policy],
+        );
+    }
+}
+
+#[test]
+fn a_lone_cubin_with_a_damaged_header_never_passes() {
+    let bytes = Entry::cubin("launch/one-sm-heavy.fatbin", 90).payload;
+    assert_none_passes(&bytes, &with_each_byte_changed(&bytes, 0..64), "cubin", &[CEILING]);
+}

@@ -136,3 +136,15 @@ fn a_flag_replaces_its_one_key_and_overrides_still_apply() {
     scratch.check("sample.so --max-local 0", &policy).passes();
     scratch.check("sample.so", "artifacts: absent.so\narchs: 80").passes();
 }
+
+#[test]
+fn settings_that_leave_nothing_to_judge_do_not_pass() {
+    for policy in [
+        "archs: 80\nexclude: '*.so'",
+        "limits: {local: none}",
+        "require-ptx: false",
+        "overrides: [{files: '*.dll', archs: 80}]",
+    ] {
+        assert_eq!(check("sample.so", policy).status, 2, "{policy}");
+    }
+}
