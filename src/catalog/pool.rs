@@ -49,19 +49,22 @@ type Found<'a> = (&'a Name, Vec<usize>);
 
 /// Kernels, grouped by the parts that hold them.
 fn groups<'a>(parts: &[Unit<'a>]) -> BTreeMap<Vec<usize>, Vec<Found<'a>>> {
-    let mut holders: HashMap<&Name, (Vec<usize>, Vec<usize>)> = HashMap::new();
+    let mut positions = HashMap::new();
+    let mut holders: Vec<(Vec<usize>, Found)> = Vec::new();
     for (part, unit) in parts.iter().enumerate() {
         for (index, kernel) in unit.kernels.iter().enumerate() {
-            let (members, indexes) = holders.entry(kernel.name).or_default();
+            let at = *positions.entry(kernel.name).or_insert(holders.len());
+            holders
+                .resize_with(holders.len().max(at + 1), || (Vec::new(), (kernel.name, Vec::new())));
+            let (members, (_, indexes)) = &mut holders[at];
             members.push(part);
             indexes.push(index);
         }
     }
     let mut groups: BTreeMap<_, Vec<Found>> = BTreeMap::new();
-    for (name, (members, indexes)) in holders {
-        groups.entry(members).or_default().push((name, indexes));
+    for (members, found) in holders {
+        groups.entry(members).or_default().push(found);
     }
-    groups.values_mut().for_each(|names| names.sort());
     groups
 }
 

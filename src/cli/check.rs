@@ -1,3 +1,4 @@
+use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
@@ -227,7 +228,9 @@ impl Check {
         {
             problems.push(Problem::new("`exclude` leaves no device code to judge"));
         }
-        let catalog = Catalog::new(&build.files);
+        // The process is about to end, and freeing a large inventory takes a tenth of a second.
+        let build = ManuallyDrop::new(build);
+        let catalog = ManuallyDrop::new(Catalog::new(&build.files));
         let mut outcome = rules::judge(&policy, &build, &catalog, baseline.as_ref());
         if !problems.is_empty() {
             // These are the causes; the rules would only add that there was nothing to judge.

@@ -14,8 +14,8 @@ use crate::input::{
 use crate::parse::bytes::{Bytes, open};
 use crate::parse::{Depth, MAX_IMAGE_BYTES, MAX_TOTAL_BYTES};
 use crate::policy::values::size;
-use crate::prose;
 use crate::rules::holds_code;
+use crate::{names, prose};
 
 /// torch's snapshot is 6 MB.
 const MAX_SNAPSHOT_BYTES: u64 = 128 << 20;
@@ -85,7 +85,7 @@ impl Reading {
                     };
                     Failure(problems.into_iter().map(not_one).collect())
                 })?;
-            return Ok(Snapshot::of(&Catalog::new(&build.files)));
+            return take_snapshot(&build);
         };
         let mut bytes = Vec::new();
         let parsed = match file.take(MAX_SNAPSHOT_BYTES + 1).read_to_end(&mut bytes) {
@@ -99,6 +99,11 @@ impl Reading {
         Ok(parsed
             .map_err(|cause| Problem::new(format!("cannot read the snapshot {path}: {cause}")))?)
     }
+}
+
+pub(super) fn take_snapshot(build: &Build) -> Outcome<Snapshot> {
+    let snapshot = Snapshot::of(&Catalog::new(&build.files));
+    fail_on(names::stall().into_iter().map(Problem::new)).map(|()| snapshot)
 }
 
 pub(super) fn fail_on_unreadable(build: &Build) -> Outcome {

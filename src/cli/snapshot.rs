@@ -1,9 +1,7 @@
 use std::path::PathBuf;
 
-use super::reading::Reading;
+use super::reading::{Reading, take_snapshot};
 use super::{Outcome, output};
-use crate::baseline::Snapshot;
-use crate::catalog::Catalog;
 use crate::input::PathGlob;
 use crate::prose::{count, printable};
 
@@ -34,7 +32,7 @@ impl TakeSnapshot {
     pub fn run(self) -> Outcome {
         output::check_destination(&self.output)?;
         let build = self.reading.complete(&self.paths, &self.exclude)?;
-        let snapshot = Snapshot::of(&Catalog::new(&build.files));
+        let snapshot = take_snapshot(&build)?;
         output::save(&self.output, false, |out| write!(out, "{snapshot}"))?;
         let kernels = count(snapshot.files.iter().map(|file| file.kernels.len()).sum(), "kernel");
         let path = printable(&self.output.to_string_lossy());

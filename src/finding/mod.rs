@@ -80,7 +80,7 @@ pub(crate) struct Finding {
     pub source: Option<Location>,
     /// The architectures or GPUs that are not covered.
     pub missing: Vec<String>,
-    /// The worst first.
+    /// The worst first, where they have figures.
     pub kernels: Vec<KernelFact>,
 }
 

@@ -18,6 +18,8 @@ pub(crate) use demangle::{MAX_DEMANGLED_BYTES, MAX_DEPTH};
 #[cfg(feature = "cli")]
 pub(crate) use identity::Identity;
 pub(crate) use interner::Interner;
+#[cfg(feature = "cli")]
+pub(crate) use watchdog::stall;
 
 /// The longest real name seen is 2,489 bytes.
 pub(crate) const MAX_NAME_BYTES: usize = 64 * 1024;

@@ -39,6 +39,13 @@ impl Worker {
     }
 }
 
+/// Whether a name ran out of time. Others may then have stayed mangled, and so match nothing.
+#[cfg(feature = "cli")]
+pub(crate) fn stall() -> Option<&'static str> {
+    let has_stalled = STALLED.lock().unwrap_or_else(PoisonError::into_inner).is_some();
+    has_stalled.then_some("a kernel name exceeds the demangling time limit of 2 seconds")
+}
+
 pub(super) fn demangle(symbol: &str) -> Result<Box<str>, Failure> {
     // The demangler would read a C name such as `f` as a type.
     if !symbol.starts_with("_Z") {

@@ -15,6 +15,8 @@ mod offload;
 mod ptx;
 mod reader;
 mod scan;
+#[cfg(feature = "cli")]
+pub(crate) mod traces;
 
 #[cfg(feature = "cli")]
 pub(crate) use host::signs::is_cuda_library;

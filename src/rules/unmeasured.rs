@@ -71,7 +71,7 @@ fn check(file: &FileContext) -> Vec<Finding> {
         }
     }
     let mut findings = Vec::from_iter(opaque(file));
-    for ((level, reason), (origin, mut kernels, _)) in groups {
+    for ((level, reason), (origin, kernels, _)) in groups {
         let (why, cure) = reason.words();
         let message = match &kernels[..] {
             [only] => {
@@ -82,7 +82,7 @@ fn check(file: &FileContext) -> Vec<Finding> {
             }
         };
         findings.push(Finding {
-            details: templates::sort_and_count(&mut kernels),
+            details: templates::count_by_template(&kernels),
             cure: Some(format!("{cure}; or lift the ceiling with `none` in an override")),
             subject: why,
             origin: Some(origin.clone()),

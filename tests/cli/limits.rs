@@ -130,7 +130,7 @@ fn a_name_past_a_demangling_limit_is_still_judged() {
 
 /// The demangler backtracks, and each repeat of these doubles its work.
 #[test]
-fn names_built_to_stall_the_demangler_are_still_judged() {
+fn names_built_to_stall_the_demangler_are_refused_and_the_rest_is_judged() {
     let scratch = Scratch::new();
     for unit in ["CI1", "IS_", "Zcv", "St1aI"] {
         let name = format!("_Z1kI{}", unit.repeat(36));
@@ -139,9 +139,9 @@ fn names_built_to_stall_the_demangler_are_still_judged() {
             forge::renamed(&fixture("cubin/13.5-sm_80.cubin"), name.as_bytes()),
         );
     }
-    let report =
-        confined(&scratch, "check k --max-registers 7 --format json").says("demangl").report();
-    assert_eq!(report.fails("registers").findings().len(), 4);
+    let run = confined(&scratch, "check k --max-registers 7 --format json");
+    assert_eq!(run.exits(2).says("demangling time limit").report().findings().len(), 4);
+    confined(&scratch, "snapshot k -o k.lock").exits(2).says("demangling time limit");
 }
 
 #[test]

@@ -13,6 +13,7 @@ use super::{Exact, drain};
 use crate::input::budget::member_name;
 use crate::input::visit::{Found, Visit, Visitor};
 use crate::parse::bytes::{Bytes, Fields, invalid};
+use crate::parse::traces::is_host_only;
 
 const LOCAL_HEADER: &[u8; 4] = b"PK\x03\x04";
 const CENTRAL_HEADER: &[u8; 4] = b"PK\x01\x02";
@@ -20,6 +21,10 @@ const CENTRAL_HEADER: &[u8; 4] = b"PK\x01\x02";
 /// Damage can disguise a member's first bytes, and only its CRC shows that. So a member up to
 /// this size is read to its end even when it is skipped; a larger one only if named like a binary.
 const ALWAYS_VERIFIED_BYTES: u64 = 1 << 20;
+
+/// A member of this size is searched before it is unpacked, which spares a host-only library
+/// the temporary file.
+const SEARCHED_FIRST_BYTES: u64 = 64 << 20;
 
 struct Member {
     index: usize,
@@ -77,6 +82,14 @@ fn read_member(
     member: &Member,
     visit: &Visit,
 ) -> io::Result<Vec<Found>> {
+    if member.bytes >= SEARCHED_FIRST_BYTES
+        && visitor.budget.check_member_size(member.bytes).is_ok()
+    {
+        let mut stream = Exact { stream: unpacker.open(member.index)?, left: member.bytes };
+        if is_host_only(&mut stream, member.bytes)? {
+            return Ok(vec![Found::Other]);
+        }
+    }
     let mut stream = Exact { stream: unpacker.open(member.index)?, left: member.bytes };
     let found = visitor.stream(&mut stream, Some(member.bytes), visit)?;
     let name = visit.place.file_name();

@@ -108,9 +108,9 @@ impl<T> Gap<'_, T> {
             _ if count == total => format!("all {} have", prose::count(count, "kernel")),
             _ => format!("{} of {} have", prose::number(count), prose::count(total, "kernel")),
         };
-        let mut kernels = self.kernels;
+        let kernels = self.kernels;
         let mut details = built_for(&self.units);
-        details.extend(templates::sort_and_count(&mut kernels));
+        details.extend(templates::count_by_template(&kernels));
         let missing: Vec<String> = missing.iter().map(ToString::to_string).collect();
         Finding {
             subject: missing.join(" "),

@@ -14,6 +14,7 @@ use crate::catalog::support::Matrix;
 use crate::finding::{Finding, Level, Location, Problem, Rule};
 use crate::input::{Build, Place};
 use crate::inventory::Role;
+use crate::names;
 use crate::policy::{Policy, Settings};
 use crate::rules::{Check, definition, holds_code, unused_override};
 
@@ -190,5 +191,5 @@ fn problems(context: &BuildContext, findings: &[Finding]) -> Vec<Problem> {
                 .with_hint("files match by member path or file name, without their versions")
         })
     };
-    code.problems.iter().cloned().chain(problem).collect()
+    code.problems.iter().cloned().chain(problem).chain(names::stall().map(Problem::new)).collect()
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::context::BuildContext;
 use crate::baseline::diff::Diff;
 use crate::gpu::table;
-use crate::names::{MAX_DEMANGLED_BYTES, MAX_DEPTH};
+use crate::names::{self, MAX_DEMANGLED_BYTES, MAX_DEPTH};
 use crate::policy::Settings;
 use crate::prose;
 use crate::rules::resource_growth;
@@ -42,11 +42,11 @@ fn on_baseline(context: &BuildContext, diff: &Diff) -> Vec<String> {
 }
 
 fn on_names(context: &BuildContext) -> Option<String> {
-    let names = context.files.iter().flat_map(|file| &file.names);
-    let count = names.filter(|name| name.exceeded_demangling_limit()).count();
-    (count > 0).then(|| {
+    let kernels = context.files.iter().flat_map(|file| &file.names);
+    let count = kernels.filter(|name| name.exceeded_demangling_limit()).count();
+    (count > 0 && names::stall().is_none()).then(|| {
         format!(
-            "{} stayed mangled, past the demangling depth limit of {MAX_DEPTH}, length limit of {} or time limit",
+            "{} stayed mangled, past the demangling depth limit of {MAX_DEPTH} or length limit of {}",
             prose::count(count, "kernel name"),
             prose::size(MAX_DEMANGLED_BYTES as u64)
         )

@@ -12,28 +12,26 @@ use crate::prose;
 
 pub(in crate::rules) const NAME_WIDTH: usize = 72;
 
-/// Puts the kernels of the largest template first, and gives a line for each of the largest.
-pub(in crate::rules) fn sort_and_count(kernels: &mut [KernelFact]) -> Vec<String> {
-    let mut counts: HashMap<String, usize> = HashMap::new();
-    for kernel in kernels.iter() {
-        *counts.entry(kernel.name.template().to_owned()).or_default() += 1;
-    }
-    kernels.sort_by_cached_key(|kernel| {
-        let template = kernel.name.template();
-        (Reverse(counts[template]), template.to_owned(), kernel.name.clone())
-    });
+/// A line for each of the largest templates, if there is more than one kernel.
+pub(in crate::rules) fn count_by_template(kernels: &[KernelFact]) -> Vec<String> {
+    const SHOWN: usize = 5;
     if kernels.len() < 2 {
         return Vec::new();
     }
-    let groups: Vec<_> = kernels.chunk_by(|a, b| a.name.template() == b.name.template()).collect();
-    let line = |group: &&[KernelFact]| {
-        format!(
-            "{:>5} × {}",
-            prose::number(group.len()),
-            shorten(group[0].name.template(), NAME_WIDTH)
-        )
+    let mut counts: HashMap<&str, usize> = HashMap::new();
+    for kernel in kernels {
+        *counts.entry(kernel.name.template()).or_default() += 1;
+    }
+    let mut counts: Vec<_> =
+        counts.into_iter().map(|(template, count)| (Reverse(count), template)).collect();
+    // `first` can show one more than it is asked for, and the rest need no order.
+    let last = SHOWN.min(counts.len() - 1);
+    counts.select_nth_unstable(last);
+    counts[..last].sort_unstable();
+    let line = |&(Reverse(count), template): &(Reverse<usize>, &str)| {
+        format!("{:>5} × {}", prose::number(count), shorten(template, NAME_WIDTH))
     };
-    prose::first(5, "template", groups.iter().map(line))
+    prose::first(SHOWN, "template", counts.iter().map(line))
 }
 
 /// One kernel breaking a rule in one image. `T` is whatever else the rule wants to say of it.
