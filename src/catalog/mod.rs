@@ -81,20 +81,32 @@ impl<'a> Subject<'a> {
 
     /// Each kernel once, though several modules may hold it.
     pub fn names(&self) -> Vec<&'a Name> {
-        let mut seen = HashSet::new();
-        self.kernels().map(|(_, kernel)| kernel.name).filter(|name| seen.insert(*name)).collect()
+        distinct(self.units.iter())
     }
 
     /// Counts as cuobjdump would, with CUB's placeholders. A kernel pooled over several files
     /// counts in one of them.
     pub fn kernel_count(&self) -> usize {
-        let kernels = self.covered_units().flat_map(|unit| &unit.kernels);
         let functions =
             self.file.inventory.images().flat_map(|image| image.functions.iter().flatten());
-        let placeholders =
-            functions.map(|function| &function.name).filter(|name| name.is_cub_placeholder());
-        kernels.map(|kernel| kernel.name).chain(placeholders).collect::<HashSet<_>>().len()
+        let placeholders: HashSet<&Name> = functions
+            .map(|function| &function.name)
+            .filter(|name| name.is_cub_placeholder())
+            .collect();
+        distinct(self.covered_units()).len() + placeholders.len()
     }
+}
+
+fn distinct<'u, 'a: 'u>(units: impl Iterator<Item = &'u Unit<'a>>) -> Vec<&'a Name> {
+    let units: Vec<&Unit> = units.collect();
+    let mut names: Vec<&Name> =
+        units.iter().flat_map(|unit| &unit.kernels).map(|kernel| kernel.name).collect();
+    // A unit has each name once.
+    if units.len() > 1 {
+        let mut seen = HashSet::with_capacity(names.len());
+        names.retain(|name| seen.insert(*name));
+    }
+    names
 }
 
 impl Row<'_> {

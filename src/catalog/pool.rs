@@ -34,10 +34,14 @@ pub(super) fn bare(files: &[CudaFile]) -> Vec<Vec<Unit<'_>>> {
         }
     }
     let mut units: Vec<Vec<Unit>> = files.iter().map(|_| Vec::new()).collect();
-    for (owners, parts) in by_path.values() {
-        for (members, names) in groups(parts) {
+    for (owners, mut parts) in by_path.into_values() {
+        if let [alone] = &mut parts[..] {
+            alone.is_pool = true;
+            units[owners[0]].append(&mut parts);
+        }
+        for (members, names) in groups(&parts) {
             for &member in &members {
-                units[owners[member]].push(pool(parts, &members, &names, Some(member)));
+                units[owners[member]].push(pool(&parts, &members, &names, Some(member)));
             }
         }
     }

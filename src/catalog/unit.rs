@@ -8,6 +8,9 @@ use crate::gpu::load::{self, Route};
 use crate::inventory::{Function, Image, ImageKind, Module};
 use crate::names::Name;
 
+/// Few modules have more.
+const USUAL_IMAGES: usize = 8;
+
 /// A module as the driver sees it, or a pool of images that host code chooses among.
 #[derive(Default)]
 pub(crate) struct Unit<'a> {
@@ -52,13 +55,22 @@ impl<'a> Slot<'a> {
 impl<'a> Unit<'a> {
     pub fn of(module: &'a Module) -> Self {
         let slots: Vec<Slot> = module.images.iter().filter_map(Slot::own).collect();
-        let mut kernels: Vec<Kernel> = Vec::new();
-        let mut by_name = HashMap::new();
+        let most = module
+            .images
+            .iter()
+            .filter_map(|image| Some(image.functions.as_ref()?.len()))
+            .max()
+            .unwrap_or(0);
+        let mut kernels: Vec<Kernel> = Vec::with_capacity(most);
+        let mut by_name = HashMap::with_capacity(most);
         for (index, slot) in slots.iter().enumerate() {
             for function in slot.image.kernels() {
                 let at = *by_name.entry(&function.name).or_insert(kernels.len());
                 if at == kernels.len() {
-                    kernels.push(Kernel { name: &function.name, builds: Vec::new() });
+                    kernels.push(Kernel {
+                        name: &function.name,
+                        builds: Vec::with_capacity(slots.len().min(USUAL_IMAGES)),
+                    });
                 }
                 kernels[at].builds.push((index, function));
             }

@@ -111,6 +111,12 @@ pub(super) fn template(name: &Name) -> String {
     parts.join("::")
 }
 
+pub(super) fn is_cub_placeholder(symbol: &str) -> bool {
+    let parts = || leading_identifiers(undecorated(symbol)).unwrap_or_default();
+    symbol.contains("11EmptyKernel")
+        && matches!(&parts()[..], [scopes @ .., "EmptyKernel"] if scopes.contains(&"cub"))
+}
+
 fn leading_identifiers(symbol: &str) -> Option<Vec<&str>> {
     let encoding = symbol.strip_prefix("_Z")?;
     let nested = encoding.strip_prefix('N');

@@ -19,15 +19,17 @@ impl Interner {
             str::from_utf8(symbol).map_or_else(|_| String::from_utf8_lossy(symbol), Into::into);
         let hash = HASHER.hash_one(text.as_ref());
         let create = || {
-            Name(Arc::new(Symbol {
+            let symbol = Symbol {
                 mangled: text.as_ref().into(),
-                hash,
+                #[cfg(feature = "cli")]
+                is_cub_placeholder: super::identity::is_cub_placeholder(&text),
                 demangled: OnceLock::new(),
                 #[cfg(feature = "cli")]
                 template: OnceLock::new(),
                 #[cfg(feature = "cli")]
                 identity: OnceLock::new(),
-            }))
+            };
+            Name { symbol: Arc::new(symbol), hash }
         };
         let shard = &self.shards[(hash % self.shards.len() as u64) as usize];
         let mut names = shard.lock().unwrap_or_else(PoisonError::into_inner);

@@ -26,11 +26,16 @@ pub(crate) const MAX_NAME_BYTES: usize = 64 * 1024;
 
 /// A function's symbol. Cheap to clone; demangled at most once, when first asked.
 #[derive(Clone)]
-pub struct Name(Arc<Symbol>);
+pub struct Name {
+    symbol: Arc<Symbol>,
+    /// Kept outside the shared part, so that a map can grow without visiting every symbol.
+    hash: u64,
+}
 
 struct Symbol {
     mangled: Box<str>,
-    hash: u64,
+    #[cfg(feature = "cli")]
+    is_cub_placeholder: bool,
     demangled: OnceLock<Result<Box<str>, demangle::Failure>>,
     #[cfg(feature = "cli")]
     template: OnceLock<Box<str>>,
@@ -41,7 +46,7 @@ struct Symbol {
 impl Name {
     /// The symbol as it stands in the image.
     pub fn mangled(&self) -> &str {
-        &self.0.mangled
+        &self.symbol.mangled
     }
 
     /// The C++ name with its template arguments and parameters, without a return type.
@@ -49,7 +54,11 @@ impl Name {
     /// demangler, after two seconds, and every other for as long as that one keeps a thread busy.
     pub fn demangled(&self) -> &str {
         let symbol = demangle::undecorated(self.mangled());
-        self.0.demangled.get_or_init(|| watchdog::demangle(symbol)).as_deref().unwrap_or(symbol)
+        self.symbol
+            .demangled
+            .get_or_init(|| watchdog::demangle(symbol))
+            .as_deref()
+            .unwrap_or(symbol)
     }
 }
 
@@ -57,16 +66,16 @@ impl Name {
 impl Name {
     /// Whether demangling was tried and stopped at one of its limits.
     pub(crate) fn exceeded_demangling_limit(&self) -> bool {
-        matches!(self.0.demangled.get(), Some(Err(demangle::Failure::Limit)))
+        matches!(self.symbol.demangled.get(), Some(Err(demangle::Failure::Limit)))
     }
 
     /// The qualified name without arguments, anonymous namespaces or library versions.
     pub(crate) fn template(&self) -> &str {
-        self.0.template.get_or_init(|| identity::template(self).into())
+        self.symbol.template.get_or_init(|| identity::template(self).into())
     }
 
     pub(crate) fn identity(&self) -> Identity {
-        *self.0.identity.get_or_init(|| self.digest())
+        *self.symbol.identity.get_or_init(|| self.digest())
     }
 
     /// The last part of the qualified name.
@@ -76,14 +85,14 @@ impl Name {
 
     /// CUB puts this kernel, which does nothing, in every file that includes it.
     pub(crate) fn is_cub_placeholder(&self) -> bool {
-        let template = self.template();
-        template.ends_with("::EmptyKernel") && template.split("::").any(|part| part == "cub")
+        self.symbol.is_cub_placeholder
     }
 }
 
 impl PartialEq for Name {
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0) || self.mangled() == other.mangled()
+        Arc::ptr_eq(&self.symbol, &other.symbol)
+            || self.hash == other.hash && self.mangled() == other.mangled()
     }
 }
 
@@ -91,7 +100,7 @@ impl Eq for Name {}
 
 impl Ord for Name {
     fn cmp(&self, other: &Self) -> Ordering {
-        if Arc::ptr_eq(&self.0, &other.0) {
+        if Arc::ptr_eq(&self.symbol, &other.symbol) {
             return Ordering::Equal;
         }
         self.mangled().cmp(other.mangled())
@@ -106,7 +115,7 @@ impl PartialOrd for Name {
 
 impl Hash for Name {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        state.write_u64(self.0.hash);
+        state.write_u64(self.hash);
     }
 }
 

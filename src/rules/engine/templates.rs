@@ -18,7 +18,7 @@ pub(in crate::rules) fn count_by_template(kernels: &[KernelFact]) -> Vec<String>
     if kernels.len() < 2 {
         return Vec::new();
     }
-    let mut counts: HashMap<&str, usize> = HashMap::new();
+    let mut counts: HashMap<&str, usize> = HashMap::with_capacity(kernels.len());
     for kernel in kernels {
         *counts.entry(kernel.name.template()).or_default() += 1;
     }
