@@ -145,6 +145,18 @@ fn names_built_to_stall_the_demangler_are_refused_and_the_rest_is_judged() {
 }
 
 #[test]
+fn a_stalling_name_that_the_fuzzer_found_is_refused() {
+    let name = "\
+        _ZN5spliu4gemmIL2emIm1eIL2emIm1_emIm1_ILN5spliu4gegemmIL2emIm1_IL2emgemmIL2emIm1eIL2emIm\
+        1_emIm1_ILN5spliu4gemmIL2emIm1_IL2emmIL2emIm1_IL2emgemmIL2emIm1eIL2emIm1_emIm1_ILN5spliu\
+        4gemmIL2emIm1_IL2emIm1_em1_IL2emIm1_ZN5spliL2emIIm1_em1_IL2emIm1_ZN5spliL2emIm1_ZN5qelec\
+        t";
+    let scratch = Scratch::new();
+    scratch.write("k.ptx", format!(".version 8.0\n.target sm_80\n.entry {name}() {{ ret; }}\n"));
+    confined(&scratch, "snapshot k.ptx -o k.lock").exits(2).says("demangling time limit");
+}
+
+#[test]
 fn snapshot_size() {
     let scratch = Scratch::with(&["sample.so"]);
     scratch.write("big.lock", "cudagate snapshot 1\n");
