@@ -167,7 +167,9 @@ def cuobjdump_rows(tools: Sequence[str], path: Path) -> Iterator[Row]:
 
 def cudagate_row(role: str, arch: str, function: dict[str, Any]) -> Row:
     """A function from cudagate's JSON, restated in cuobjdump's terms."""
-    local = "unbounded" if function["local_unbounded"] else function["local_bytes"]
+    local = function["local_bytes"]
+    if local is None and function["local_unbounded"]:
+        local = "unbounded"
     if local is None and role == "prelink":
         local = (
             0  # cuobjdump prints 0 for a stack that only the device link will settle

@@ -7,6 +7,7 @@ pub(crate) mod arch_list;
 pub(crate) mod device;
 #[cfg(feature = "cli")]
 pub(crate) mod driver;
+mod generation;
 #[cfg(feature = "cli")]
 pub(crate) mod library;
 #[cfg(feature = "cli")]
@@ -24,6 +25,7 @@ mod target;
 mod version;
 
 pub use arch::{Arch, Suffix};
+pub(crate) use generation::Generation;
 #[cfg(feature = "cli")]
 pub(crate) use target::Target;
 pub use version::Version;

@@ -336,6 +336,10 @@ impl Job for FileJob<'_> {
         self.visitor.options.extras.stacks_from
     }
 
+    fn checks_stacks(&self) -> bool {
+        self.stacks_from().is_some()
+    }
+
     fn spend(&self, bytes: u64) -> io::Result<()> {
         self.budget.spend(bytes)
     }

@@ -15,7 +15,8 @@ pub struct Function {
     pub registers: Option<u32>,
     /// Local memory per thread: the stack, with its arrays, spills and callees.
     pub local_bytes: Option<u32>,
-    /// Whether recursion or `alloca` leaves the stack without a bound.
+    /// Whether recursion or `alloca` leaves the stack without a bound. Some toolkits record a
+    /// figure all the same, and `local_bytes` is then that figure.
     pub local_unbounded: bool,
     /// Static shared memory, as `ptxas -v` prints it.
     pub shared_bytes: Option<u32>,

@@ -37,6 +37,8 @@ pub struct Host {
     pub(crate) exports: Vec<String>,
     /// Where its constant data lies in the file.
     pub(crate) read_only: Vec<Range<u64>>,
+    /// Where its code and the names of its symbols lie, which are large and hold no string.
+    pub(crate) without_strings: Vec<Range<u64>>,
     /// Whether this is the object that `nvcc -dlink` writes.
     pub(crate) is_device_link: bool,
     /// Whether gcc left code in it for link-time optimisation.

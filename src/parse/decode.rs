@@ -26,6 +26,8 @@ pub(super) struct PayloadDetail {
     pub depth: Depth,
     /// Below `Depth::Counts`, the size from which a stack's contents are wanted.
     pub stacks_from: Option<u64>,
+    /// Whether to hold a recorded stack of 0 against the code, all of which that reads.
+    pub checks_stacks: bool,
 }
 
 impl PayloadDetail {

@@ -1,5 +1,6 @@
 //! A file's modules as its headers give them, and where each image's payload lies.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::ops::Range;
 
@@ -7,7 +8,11 @@ use super::census::{Census, Item};
 use super::format::{BinaryFormat, HEAD_BYTES, LONG_HEAD_BYTES};
 use super::{amd, fatbin, host, offload, scan};
 use crate::bytes::{Bytes, invalid};
+use crate::gpu::Arch;
 use crate::inventory::{Compression, Image, ImageKind, Inventory, Module, Role, Source};
+
+/// Each kernel is judged against every architecture of its module. The most seen is 25.
+const MAX_ARCHS_PER_MODULE: usize = 256;
 
 /// Stored bytes that expand to one image, or to several under `-concat`.
 pub(super) struct Payload {
@@ -24,6 +29,8 @@ pub(super) struct Layout<'a> {
     pub inventory: Inventory,
     pub payloads: Vec<Payload>,
     census: &'a Census,
+    /// Those of the newest module.
+    archs: BTreeSet<Arch>,
 }
 
 impl<'a> Layout<'a> {
@@ -44,7 +51,12 @@ impl<'a> Layout<'a> {
             Some(BinaryFormat::Ptx) => Source::Ptx,
             _ => Source::Host,
         };
-        let mut layout = Self { inventory: Inventory::new(source), payloads: Vec::new(), census };
+        let mut layout = Self {
+            inventory: Inventory::new(source),
+            payloads: Vec::new(),
+            census,
+            archs: BTreeSet::new(),
+        };
         let whole = 0..bytes.len();
         let result = match format {
             Some(BinaryFormat::Fatbin) => {
@@ -80,6 +92,7 @@ impl<'a> Layout<'a> {
 
     pub fn start_module(&mut self, role: Role, range: Range<u64>) -> io::Result<()> {
         self.census.add(Item::Module, 1)?;
+        self.archs.clear();
         let (offset, stored_bytes) = (range.start, range.end - range.start);
         self.inventory.modules.push(Module { role, offset, stored_bytes, images: Vec::new() });
         Ok(())
@@ -88,6 +101,12 @@ impl<'a> Layout<'a> {
     /// Adds an image to the newest module, and gives its index there.
     pub fn push_image(&mut self, image: Image) -> io::Result<usize> {
         self.census.add(Item::Image, 1)?;
+        self.archs.extend(image.arch);
+        if self.archs.len() > MAX_ARCHS_PER_MODULE {
+            return Err(invalid(format!(
+                "it exceeds the limit of {MAX_ARCHS_PER_MODULE} architectures for one module"
+            )));
+        }
         Ok(self.inventory.modules.last_mut().map_or(0, |module| {
             module.images.push(image);
             module.images.len() - 1

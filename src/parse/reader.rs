@@ -46,6 +46,11 @@ pub(crate) trait Job: Sync {
         None
     }
 
+    /// Whether local memory matters to it below `Depth::Counts`.
+    fn checks_stacks(&self) -> bool {
+        true
+    }
+
     /// Announces bytes about to be expanded; an error refuses them.
     fn spend(&self, bytes: u64) -> io::Result<()>;
 
@@ -163,8 +168,9 @@ impl Reader {
 
         let read = |&(payload, depth): &(&Payload, Depth)| {
             job.census().check()?;
-            let (mut images, detail) =
-                (Vec::new(), PayloadDetail { depth, stacks_from: job.stacks_from() });
+            let mut images = Vec::new();
+            let checks_stacks = depth == Depth::Counts || job.checks_stacks();
+            let detail = PayloadDetail { depth, stacks_from: job.stacks_from(), checks_stacks };
             for (at, outcome) in self.read_payload(bytes, payload, images_of(payload), detail) {
                 let image = completed(images_of(payload)[at].clone(), outcome, payload.offset);
                 job.census().add(Item::Function, image.functions.as_ref().map_or(0, Vec::len))?;

@@ -22,14 +22,15 @@ const END_BYTES: u64 = 12 << 20;
 /// Longer than any trace, so that none is lost between two chunks.
 const OVERLAP: usize = 32;
 
-/// A container, a cubin, or the name of anything that goes with one. The registration call stands near the
+/// A container, a cubin, PTX, or the name of anything that goes with one. The registration call stands near the
 /// start of a library, which ends the pass early.
 static TRACES: LazyLock<Regex> = LazyLock::new(|| {
     let signature: String = SIGNATURE.iter().map(|byte| format!(r"\x{byte:02x}")).collect();
     let names = section_name_starts().chain(["__cudaRegister"]).map(regex::escape);
     let names = Vec::from_iter(names).join("|");
     let cubin = r"\x7fELF\x02\x01\x01(?:\x33\x07|\x41\x08)";
-    Regex::new(&format!("(?-u){signature}|{cubin}|{names}")).expect("a fixed pattern")
+    let ptx = r"\.version\s{1,16}[0-9]{1,2}\.[0-9]";
+    Regex::new(&format!("(?-u){signature}|{cubin}|{ptx}|{names}")).expect("a fixed pattern")
 });
 
 /// The parts of a file that hold its headers and the tables of its imports, as linkers and patchelf

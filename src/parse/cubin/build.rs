@@ -4,7 +4,7 @@ use super::info;
 use super::sections::Sections;
 use crate::bytes::Bytes;
 use crate::fields::Fields;
-use crate::gpu::{Arch, Suffix, Version};
+use crate::gpu::{Arch, Generation, Suffix, Version};
 
 const EM_CUDA: u16 = 190;
 const COMPAT_SPECIFIC: u8 = 9;
@@ -12,9 +12,6 @@ const SHT_STRTAB: u32 = 3;
 
 /// Three for each of the most functions that an image may have.
 const MAX_SECTIONS: u32 = 1_500_000;
-
-/// As much of an ELF header as `has_cuda_abi` reads.
-pub(in crate::parse) const IDENTITY_BYTES: usize = 9;
 
 pub(in crate::parse) fn has_cuda_abi(head: &[u8]) -> bool {
     matches!(head.field(7), [51, 7] | [65, 8])
@@ -87,7 +84,9 @@ pub(in crate::parse) fn arch_in_header(head: &[u8]) -> Option<Arch> {
         8 => (flags >> 8 & 0xFF, flags & 0x8),
         _ => return None,
     };
-    Some(Arch::new(number, (specific != 0 && number >= 90).then_some(Suffix::Specific)))
+    let plain = Arch::new(number, None);
+    let is_specific = specific != 0 && plain.generation() >= Generation::Hopper;
+    Some(Arch { suffix: is_specific.then_some(Suffix::Specific), ..plain })
 }
 
 pub(super) fn arch_and_toolkit(
@@ -104,7 +103,7 @@ pub(super) fn arch_and_toolkit(
     }
     // The note holds each tool's release and command line.
     let note = String::from_utf8_lossy(sections.module.toolkit_note);
-    if note.contains(&format!("sm_{}f", arch.number)) {
+    if note.contains(&format!("sm_{}", Arch { suffix: Some(Suffix::Family), ..arch })) {
         arch.suffix = arch.suffix.or(Some(Suffix::Family));
     }
     let releases = note.split("release ").skip(1);

@@ -2,6 +2,7 @@
 
 mod build;
 mod code;
+mod frames;
 mod info;
 mod lines;
 mod sections;
@@ -13,9 +14,10 @@ use object::read::elf::{SectionHeader, Sym};
 use object::{LittleEndian as Le, SymbolIndex, elf};
 
 pub(super) use build::{
-    IDENTITY_BYTES, arch_in_header, end_of_tables, has_cuda_abi, is_cubin, is_specific, length_at,
+    arch_in_header, end_of_tables, has_cuda_abi, is_cubin, is_specific, length_at,
 };
 use code::Body;
+use frames::Frames;
 use info::{Attributes, Measured};
 use sections::{Sections, TextSection};
 
@@ -23,7 +25,7 @@ use super::Depth;
 use super::census::check_functions_of_image;
 use super::decode::{PayloadDetail, PayloadFacts};
 use crate::bytes::invalid;
-use crate::gpu::Version;
+use crate::gpu::{Generation, Version};
 use crate::inventory::{Function, saturate};
 use crate::names::Interner;
 
@@ -55,6 +57,7 @@ pub(super) fn read(
     };
     let symbols = sections.symbols;
     let measured = info::by_symbol(sections.module.info, symbols.len())?;
+    let frames = Frames::read(&sections);
     let mut bodies = Vec::new();
     let mut inner: HashMap<usize, Vec<u32>> = HashMap::new();
     // Sections could overlap, and the same bytes would then be read again and again.
@@ -88,18 +91,28 @@ pub(super) fn read(
         let mut function = Function::new(names.intern(name), kernel);
         let attributes = Attributes::read(if earlier.is_none() { text.info } else { &[] })?;
         measure(&mut function, text, &measured[index], &attributes, &contents);
+        if let Some(recorded) = function.local_bytes.filter(|_| kernel) {
+            function.local_unbounded = frames.exceed(section, recorded);
+        }
+        let doubts_stack = detail.checks_stacks && kernel && function.local_bytes == Some(0);
         let has_lines = !sections.module.debug_line.is_empty();
         if earlier.is_none()
-            && (detail.depth >= Depth::Classes || detail.wants_stack_of(&function) || has_lines)
+            && (detail.depth >= Depth::Classes
+                || detail.wants_stack_of(&function)
+                || has_lines
+                || doubts_stack)
         {
             let code = text.header.data(Le, data).unwrap_or_default();
             let left = unclaimed_bytes.checked_sub(code.len() + text.relocations.bytes());
             unclaimed_bytes = left.unwrap_or(0);
+            let code = if left.is_some() { code } else { &[] };
+            function.local_unbounded |=
+                doubts_stack && frames::takes_stack(code, arch.generation());
             bodies.push(Body {
                 function: contents.functions.len(),
                 section,
                 text: *text,
-                code: if left.is_some() { code } else { &[] },
+                code,
                 attributes,
                 inner: Vec::new(),
                 callees_have_frames: measured[index].stack > measured[index].frame,
@@ -135,7 +148,7 @@ fn measure(
 ) {
     let code_bytes = saturate(text.header.sh_size(Le));
     function.code_bytes = Some(code_bytes);
-    function.instructions = Some(instruction_estimate(code_bytes, image.arch.number));
+    function.instructions = Some(instruction_estimate(code_bytes, image.arch.generation()));
     // `sh_info` is 0 from sm_90 and stale after a device link, but some libraries have nothing else.
     let in_section = Some(text.header.sh_info(Le) >> 24).filter(|&registers| registers > 0);
     function.registers = measured.registers.or(in_section);
@@ -145,7 +158,7 @@ fn measure(
     let bounded = stack.filter(|_| !function.local_unbounded);
     function.local_bytes = bounded.map(|stack| stack.saturating_add(text.local_bytes));
 
-    let has_reserve = image.arch.number >= 90 && !image.relocatable;
+    let has_reserve = image.arch.generation() >= Generation::Hopper && !image.relocatable;
     if has_reserve && text.shared_bytes >= RESERVED_SHARED_BYTES {
         function.shared_reserved_bytes = RESERVED_SHARED_BYTES;
     }
@@ -158,17 +171,19 @@ fn measure(
     function.parameter_bytes = Some(attributes.parameter_bytes);
     function.max_threads = attributes.max_threads;
     function.required_threads = attributes.required_threads;
-    function.barriers = attributes.barriers;
+    // Before CUDA 13, the count stands in the flags of the code section.
+    let in_flags = saturate(text.header.sh_flags(Le).0 >> 20 & 0x7F);
+    function.barriers = attributes.barriers.or((in_flags > 0).then_some(in_flags));
     let lists_spills = image.toolkit.is_some_and(|toolkit| toolkit >= SPILLS_LISTED_SINCE);
     let is_known = lists_spills || !attributes.spills.is_empty() || function.local_bytes == Some(0);
     function.spill_instructions = is_known.then(|| saturate(attributes.spills.len()));
 }
 
 /// Before Volta, instructions are 8 bytes, with a scheduling word for every 3 (7 on Kepler).
-fn instruction_estimate(code_bytes: u32, sm: u32) -> u32 {
-    match sm {
-        70.. => code_bytes / 16,
-        50.. => code_bytes / 32 * 3,
-        _ => code_bytes / 64 * 7,
+fn instruction_estimate(code_bytes: u32, generation: Generation) -> u32 {
+    match generation {
+        Generation::Kepler => code_bytes / 64 * 7,
+        Generation::Maxwell => code_bytes / 32 * 3,
+        _ => code_bytes / 16,
     }
 }

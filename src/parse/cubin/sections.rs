@@ -80,6 +80,9 @@ pub(super) struct ModuleSections<'a> {
     /// Those of the constant bank that holds the addresses of symbols.
     pub address_relocations: Relocations<'a>,
     pub debug_info: bool,
+    pub debug_frame: &'a [u8],
+    pub frame_relocations: Relocations<'a>,
+    pub call_graph: &'a [u8],
 }
 
 #[derive(Clone, Copy)]
@@ -186,7 +189,9 @@ impl<'a> Sections<'a> {
             let Some((owner, part)) =
                 PARTS.iter().find_map(|(prefix, part)| Some((name.strip_prefix(*prefix)?, *part)))
             else {
+                // cuDNN has empty sections of other names, which hide no memory.
                 if header.sh_type(Le) == elf::SHT_NOBITS
+                    && header.sh_size(Le) > 0
                     && !name.starts_with(b".nv.")
                     && self.texts.contains_key(&linked)
                 {
@@ -240,6 +245,10 @@ impl<'a> ModuleSections<'a> {
             b".debug_line" => self.debug_line = contents()?,
             b".rel.debug_line" => self.line_relocations.rel = contents()?,
             b".rela.debug_line" => self.line_relocations.rela = contents()?,
+            b".debug_frame" => self.debug_frame = contents()?,
+            b".rel.debug_frame" => self.frame_relocations.rel = contents()?,
+            b".rela.debug_frame" => self.frame_relocations.rela = contents()?,
+            b".nv.callgraph" => self.call_graph = contents()?,
             b".rel.nv.constant4" => self.address_relocations.rel = contents()?,
             b".rela.nv.constant4" => self.address_relocations.rela = contents()?,
             // Unlike `.debug_info`, which other compilers write with their line tables.

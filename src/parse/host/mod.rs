@@ -67,6 +67,11 @@ impl Host {
         if let (true, Some(offset)) = (is_read_only, offset) {
             self.read_only.push(offset..offset.saturating_add(bytes));
         }
+        if let (b".text" | b".strtab", Some(offset), ..2) =
+            (name, offset, self.without_strings.len())
+        {
+            self.without_strings.push(offset..offset.saturating_add(bytes));
+        }
         if content_of(name).is_some() {
             self.sections.push(Section {
                 name: String::from_utf8_lossy(name).into(),
@@ -103,12 +108,15 @@ pub(super) fn read(bytes: Bytes, format: BinaryFormat, layout: &mut Layout) -> i
     let sections = device_sections(&host, bytes);
     let may_hide_code = host.has_lto_code && host.kind == HostKind::Object;
     host.sections.iter().for_each(|section| amd::note_targets(section.name.as_bytes(), layout));
+    let without_strings = host.without_strings.clone();
     layout.inventory.host = Some(host);
     let sections = sections?;
     let taken: Vec<_> = sections.iter().map(|(range, _)| range.clone()).collect();
     // Headers are read one after another, which leaves the other threads free for the search.
-    let ((), hits) =
-        rayon::join(|| read_sections(bytes, &sections, layout), || scan::search(bytes, &taken));
+    let ((), hits) = rayon::join(
+        || read_sections(bytes, &sections, layout),
+        || scan::search(bytes, &taken, &without_strings),
+    );
     // A fat LTO object has its fatbin in both forms.
     if may_hide_code && layout.inventory.modules.is_empty() {
         lto::read(bytes, layout)?;

@@ -63,6 +63,7 @@ impl Host {
             delayed_libraries: Vec::new(),
             exports: Vec::new(),
             read_only: Vec::new(),
+            without_strings: Vec::new(),
             is_device_link: false,
             has_lto_code: false,
         }

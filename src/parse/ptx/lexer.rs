@@ -39,6 +39,10 @@ impl<'a> Lexer<'a> {
         Self { rest: text.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(text) }
     }
 
+    pub fn bytes_left(&self) -> usize {
+        self.rest.len()
+    }
+
     pub fn peek(&self) -> Option<&'a [u8]> {
         self.clone().next()
     }

@@ -4,6 +4,7 @@ mod function;
 mod lexer;
 mod mix;
 mod steps;
+mod string;
 
 use std::collections::HashMap;
 use std::io;
@@ -11,6 +12,7 @@ use std::sync::Arc;
 
 use lexer::Lexer;
 use steps::Steps;
+pub(super) use string::length_in;
 
 use super::Depth;
 use super::census::check_functions_of_image;
@@ -30,6 +32,12 @@ pub(super) fn is_all_comment(head: &[u8]) -> bool {
     let may_start =
         tokens.next().is_none_or(|first| b".version".starts_with(first) || first == b"/");
     may_start && tokens.nth(1).is_none()
+}
+
+/// Whether `head` starts with a `.version` and a `.target` that are both filled in.
+pub(super) fn has_header(head: &[u8]) -> bool {
+    let mut tokens = Lexer::new(head);
+    version(&mut tokens).is_some() && target(&mut tokens).is_some()
 }
 
 pub(super) fn arch_in_header(head: &[u8]) -> Option<Arch> {

@@ -42,6 +42,9 @@ fn cure(cause: StackCause, function: &Function) -> &'static str {
         StackCause::Spills => {
             "keep fewer values live, as with a smaller tile, or raise `-maxrregcount` if that is set"
         }
+        StackCause::Array | StackCause::SpillsOrArray if function.local_unbounded => {
+            "replace `alloca` with an array of a fixed size, or turn the recursion into a loop"
+        }
         StackCause::Array => {
             "index the array with constants, as `#pragma unroll` does, or move it to shared memory; \
             `sinf`, `cosf` and `tanf` can bring one of about 32 B"

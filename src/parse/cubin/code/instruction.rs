@@ -1,12 +1,8 @@
 //! The few instructions of sm_70 and later that are told apart. Each is 128 bits.
 
-use crate::gpu::Arch;
+use crate::gpu::{Arch, Generation};
 
 pub(super) const BYTES: usize = 16;
-
-/// A new SM adds stores, which would pass for doing nothing. So each is listed only once nvdisasm
-/// has shown that it has no store beyond the ones below.
-const KNOWN_SMS: [u32; 15] = [70, 72, 75, 80, 86, 87, 88, 89, 90, 100, 101, 103, 110, 120, 121];
 
 /// Each is a bit, so that a set of them is a number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -122,9 +118,10 @@ pub(super) struct Encoding {
 
 impl Encoding {
     pub fn of(arch: Arch) -> Option<Self> {
-        KNOWN_SMS.contains(&arch.number).then_some(Self {
-            table: if arch.number < 80 { &UP_TO_TURING } else { &FROM_AMPERE },
-            has_long_branches: arch.number >= 90,
+        let generation = arch.encoding().filter(|&it| it >= Generation::Volta)?;
+        Some(Self {
+            table: if generation == Generation::Volta { &UP_TO_TURING } else { &FROM_AMPERE },
+            has_long_branches: generation >= Generation::Hopper,
         })
     }
 

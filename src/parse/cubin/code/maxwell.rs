@@ -8,8 +8,6 @@ use crate::fields::Fields;
 use crate::inventory::code::Class;
 use crate::parse::flow::{External, Step};
 
-pub(super) const SMS: [u32; 6] = [50, 52, 53, 60, 61, 62];
-
 /// Above this size, real kernels have been seen without a list of their exits.
 const EXITS_ALWAYS_LISTED_BYTES: usize = 2048;
 

@@ -14,6 +14,7 @@ use instruction::{Encoding, Op, Ops};
 use super::info::Attributes;
 use super::lines::WantedOffsets;
 use super::sections::{Sections, TextSection};
+use crate::gpu::Generation;
 use crate::inventory::code::{Counts, InstructionKind};
 use crate::parse::Depth;
 use crate::parse::decode::{PayloadDetail, PayloadFacts};
@@ -51,7 +52,7 @@ pub(super) fn read(
     let mut wanted = WantedOffsets::new();
     let bodies = bodies.iter().filter(|body| !body.code.is_empty());
     let Some(encoding) = Encoding::of(image.arch) else {
-        if depth >= Depth::Classes && maxwell::SMS.contains(&image.arch.number) {
+        if depth >= Depth::Classes && image.arch.encoding() == Some(Generation::Maxwell) {
             for body in bodies {
                 let function = &mut functions[body.function];
                 function.class = function.kernel.then(|| maxwell::class(body, &symbols));
