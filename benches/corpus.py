@@ -51,15 +51,16 @@ def download_peer(cache: Path) -> Path:
     return cached(cache / "cuda-tools-13.5", install) / "nvidia/cu13/bin/cuobjdump"
 
 
-def download_environment(cache: Path) -> Path:
-    """jax with all that it needs, NVIDIA's libraries included."""
+def download_environment(cache: Path, requirement: str) -> Path:
+    """A package with all that it needs, NVIDIA's libraries included."""
 
     def install(folder: Path) -> None:
         options = [option for option in WHEELS_ONLY if option != "--no-deps"]
-        command = [*PIP, "install", *options, "--target", str(folder), JAX]
+        command = [*PIP, "install", *options, "--target", str(folder), requirement]
         subprocess.run(command, check=True)
 
-    return cached(cache / "jax-0.10.2", install)
+    name = requirement.replace("==", "-")
+    return cached(cache / "environments" / name, install)
 
 
 class Corpus(NamedTuple):

@@ -22,6 +22,7 @@ from typing import NamedTuple
 import images
 import synthetic
 from corpus import (
+    JAX,
     NCCL,
     TORCH,
     TORCHVISION,
@@ -39,7 +40,7 @@ CEILINGS = ["--max-registers", "255", "--max-local", "512KB"]
 STUBS: list[str | Path] = ["--policy", ROOT / "benches/stubs.yml"]
 # A published library may fail the gate (status 1); that is still a complete check.
 VERDICTS = (0, 1)
-TABLES = ("peer", "relative", "image", "scaling")
+TABLES = ("peer", "relative", "support", "image", "scaling")
 
 
 class Bench(NamedTuple):
@@ -180,6 +181,26 @@ def relative_rows(bench: Bench) -> Iterator[list[str]]:
         yield [*cells, memory(cost), memory_target(cost, limit) if limit else ""]
 
 
+def support_rows(bench: Bench, environment: Path) -> Iterator[list[str]]:
+    def support(path: Path) -> Job:
+        return partial(run, [bench.binary, "support", path, "--gpus", "H100"])
+
+    jobs = [support(environment / "torch"), support(environment)]
+    alone, whole = best_of(bench.runs, "the torch environment", jobs)
+    ratio = whole.seconds / alone.seconds
+    yield [
+        "`support --gpus H100`",
+        "`torch` alone",
+        "The environment",
+        "Ratio",
+        "At most",
+        "Peak memory",
+        "At most",
+    ]
+    cells = ["`pip install torch`", seconds(alone), seconds(whole), f"{ratio:.2f}×"]
+    yield [*cells, target("2.2×", ratio <= 2.2), memory(whole), memory_target(whole, 256)]
+
+
 def image_rows(bench: Bench, folder: Path) -> Iterator[list[str]]:
     def verdict(path: Path, flags: list[str]) -> object:
         """An image that was refused or read in part would be very fast."""
@@ -295,7 +316,8 @@ def parse_arguments() -> argparse.Namespace:
     )
     add("--wheels", type=path, help="holds NAME-VERSION/*.whl (default: in the cache)")
     add("--unpacked", type=path, help="holds each wheel unpacked as NAME-VERSION/")
-    add("--environment", type=path, help="jax, installed (default: download it)")
+    add("--jax", type=path, help="jax, installed (default: download it)")
+    add("--torch", type=path, help="torch, installed (default: download it)")
     arguments = parser.parse_args()
     if arguments.runs < 1:
         parser.error("--runs must be at least 1")
@@ -319,8 +341,11 @@ def main() -> None:
         print_table(peer_rows(bench, peer, options.floor or build_floor()))
     if "relative" in options.tables:
         print_table(relative_rows(bench))
+    if "support" in options.tables:
+        environment = options.torch or download_environment(cache, TORCH.requirement)
+        print_table(support_rows(bench, environment))
     if "image" in options.tables:
-        environment = options.environment or download_environment(cache)
+        environment = options.jax or download_environment(cache, JAX)
         folder = cached(cache / "jax-images", partial(images.write_all, environment))
         print_table(image_rows(bench, folder))
     # Last, because writing its inputs raises this script's peak memory, which children inherit.

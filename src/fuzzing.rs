@@ -4,8 +4,8 @@ use std::io;
 
 use crate::baseline::Snapshot;
 use crate::bytes::Bytes;
+use crate::gpu::Gpu;
 use crate::gpu::arch_list;
-use crate::gpu::device::Gpu;
 use crate::gpu::driver::Driver;
 use crate::input::{Build, Discovery, Exclusions, Extras, Options, SizeLimits, Unwatched};
 use crate::inventory::{Image, Inventory};
@@ -72,7 +72,7 @@ pub fn package(path: &str) {
         exclude,
         limits: SizeLimits { image: MAX_IMAGE_BYTES, member: Some(8 << 20), total: Some(16 << 20) },
         plan: &|_, so_far| Depth::Header.throughout(so_far),
-        extras: Extras { owners: true, ..Extras::default() },
+        extras: Extras::default(),
         progress: &Unwatched,
     };
     Build::read(Discovery::of([path], exclude), &options);

@@ -41,6 +41,8 @@ pub mod fuzzing;
 #[cfg(feature = "cli")]
 mod input;
 #[cfg(feature = "cli")]
+mod load;
+#[cfg(feature = "cli")]
 mod paths;
 #[cfg(feature = "cli")]
 mod policy;

@@ -8,12 +8,11 @@ use rayon::prelude::*;
 use super::figures::{self, ResourceChange};
 use super::host::HostChange;
 use super::setback::{Change, Setback};
-use super::{FileRecord, KernelRecord, Known, Snapshot, pair};
-use crate::gpu::device::Gpu;
+use super::{FileRecord, KernelRecord, Known, Recorded, Snapshot, pair};
 use crate::gpu::driver::{Driver, Need};
-use crate::gpu::load::Route;
-use crate::gpu::{Target, table};
+use crate::gpu::{Drivers, Gpu, Machine, Route, Target};
 use crate::inventory::resource::Resource;
+use crate::load::{self, Loading, load_kernel};
 
 #[derive(Default)]
 pub(crate) struct Diff {
@@ -26,6 +25,8 @@ pub(crate) struct Diff {
     pub removed_files: Vec<LoneFile>,
     /// Only those that changed.
     pub hosts: Vec<HostChange>,
+    /// The facts that both sides have.
+    pub recorded: Recorded,
 }
 
 /// A file that only one of the builds has.
@@ -65,7 +66,8 @@ pub(crate) struct InstructionChange {
 /// Kernels that now reach some GPUs in another way.
 pub(crate) struct CoverageChange {
     pub gpus: Vec<Gpu>,
-    pub routes: [Route; 2],
+    /// `None` where they do not work.
+    pub routes: [Option<Route>; 2],
     pub kernels: usize,
 }
 
@@ -88,6 +90,7 @@ impl Diff {
         let mut diff = Self {
             packages: package_sizes(&old.packages, &new.packages),
             hosts: hosts.iter().filter(|change| change.is_change()).cloned().collect(),
+            recorded: old.recorded().and(new.recorded()),
             ..Self::default()
         };
         let mut in_both = Vec::new();
@@ -157,7 +160,7 @@ impl FileDiff {
             sizes: sizes.into_iter().filter(|(_, [old, new])| old != new).collect(),
             grown: grown(&before, new),
             coverage: coverage(&survivors, &before, new),
-            drivers: driver_changes(old, new, new.gpus()),
+            drivers: driver_changes(old, new, Gpu::known()),
             added: only_in(new, &before),
             removed: only_in(old, &after),
             resources: figures::changes(&before, new),
@@ -167,7 +170,7 @@ impl FileDiff {
 
     /// Whether it lost a GPU, and then how many of its kernels got worse.
     fn gravity(&self) -> (bool, usize) {
-        let has_lost = self.coverage.iter().any(|change| change.routes[1] == Route::None);
+        let has_lost = self.coverage.iter().any(|change| change.routes[1].is_none());
         let in_figures: usize = self.resources.iter().map(|change| change.worse).sum();
         let in_code: usize = self.instructions.iter().map(|change| change.kernels).sum();
         (has_lost, in_figures + in_code)
@@ -215,40 +218,40 @@ fn grown(before: &Known, new: &FileRecord) -> Vec<(String, [u64; 2])> {
     grown
 }
 
-/// How the best of a template's kernels reaches a GPU.
-pub(crate) fn best_route(kernels: &[KernelRecord], sm: u32, driver: Option<Driver>) -> Route {
-    kernels.iter().map(|kernel| kernel.route(sm, driver)).max().unwrap_or(Route::None)
-}
-
 /// A kernel that is new to its template is compared as the template is as a whole.
 fn coverage(survivors: &[Survivor], before: &Known, new: &FileRecord) -> Vec<CoverageChange> {
+    let old = before.file;
     let mut renewed = Vec::new();
     for kernels in new.templates() {
         let known = before.template(&kernels[0].template);
         let count =
             kernels.iter().filter(|kernel| before.kernel(kernel.identity).is_none()).count();
-        renewed.extend((count > 0 && !known.is_empty()).then_some(([known, kernels], count)));
-    }
-    let shape = |kernel: &KernelRecord| {
-        let images = kernel
-            .copies
-            .iter()
-            .enumerate()
-            .flat_map(|(copy, images)| images.iter().map(move |image| (copy, image)));
-        images
-            .map(|(copy, (&target, figures))| (copy, target, figures.is_some()))
-            .collect::<Vec<_>>()
-    };
-    let reshaped: Vec<&Survivor> =
-        survivors.iter().filter(|[old, new]| shape(old) != shape(new)).collect();
-    let mut grouped: BTreeMap<_, Vec<Gpu>> = BTreeMap::new();
-    for gpu in new.gpus().chain([Gpu::from_sm(table::FUTURE)]) {
-        let mut counts: BTreeMap<[Route; 2], usize> = BTreeMap::new();
-        for routes in reshaped.iter().map(|pair| pair.map(|kernel| kernel.route(gpu.sm, None))) {
-            *counts.entry(routes).or_default() += 1;
+        if count > 0 && !known.is_empty() {
+            renewed.push(([known, kernels], count));
         }
-        for (template, count) in &renewed {
-            *counts.entry(template.map(|it| best_route(it, gpu.sm, None))).or_default() += count;
+    }
+    let mut by_codes: BTreeMap<[Vec<_>; 2], usize> = BTreeMap::new();
+    for pair in survivors {
+        *by_codes.entry(pair.map(|kernel| kernel.codes().collect())).or_default() += 1;
+    }
+
+    let mut grouped: BTreeMap<_, Vec<Gpu>> = BTreeMap::new();
+    for gpu in Gpu::known_and_future().filter(|&gpu| new.compares_on(old, gpu)) {
+        let machine = Machine::new(gpu, Drivers::Any);
+        let mut counts: BTreeMap<[Option<Route>; 2], usize> = BTreeMap::new();
+        let mut add = |was: Option<Loading>, is: Option<Loading>, kernels: usize| {
+            if let Some((was, is)) = was.zip(is)
+                && let Some(change) = load::Change::between(was, is, gpu.device)
+            {
+                *counts.entry(change.routes()).or_default() += kernels;
+            }
+        };
+        for ([was, is], &kernels) in &by_codes {
+            let was = load_kernel(was.iter().copied(), &old.host, machine);
+            add(was, load_kernel(is.iter().copied(), &new.host, machine), kernels);
+        }
+        for &([was, is], kernels) in &renewed {
+            add(old.best(was, machine), new.best(is, machine), kernels);
         }
         for ([old, new], kernels) in counts.into_iter().filter(|([old, new], _)| old != new) {
             grouped.entry((new > old, new, old, Reverse(kernels))).or_default().push(gpu);
@@ -269,14 +272,15 @@ pub(crate) fn driver_changes(
     gpus: impl Iterator<Item = Gpu>,
 ) -> Vec<DriverChange> {
     let mut grouped: BTreeMap<_, DriverChange> = BTreeMap::new();
-    let with_host = old.knows_code && new.knows_code;
     for gpu in gpus {
-        if let (Some(old), Some(new)) = (old.floor(gpu.sm, with_host), new.floor(gpu.sm, with_host))
-            && old.0 != new.0
-        {
-            let change =
-                DriverChange { gpus: Vec::new(), drivers: [old.0, new.0], needs: [old.1, new.1] };
-            grouped.entry((new.0 < old.0, Reverse(new), old)).or_insert(change).gpus.push(gpu);
+        let machine = Machine::new(gpu, Drivers::Any);
+        let Some((was, is)) = old.floor(machine).zip(new.floor(machine)) else { continue };
+        // Without each module's needs, a floor is only known to be no higher than this.
+        if is.driver > was.driver || is.driver < was.driver && old.recorded.load {
+            let (drivers, needs) = ([was.driver, is.driver], [was.need, is.need]);
+            let change = DriverChange { gpus: Vec::new(), drivers, needs };
+            let key = (is.driver < was.driver, Reverse(is), was);
+            grouped.entry(key).or_insert(change).gpus.push(gpu);
         }
     }
     grouped.into_values().collect()
@@ -288,7 +292,7 @@ pub(crate) fn by_new_cause(mut changes: Vec<DriverChange>) -> Vec<DriverChange> 
         let is_same = (later.drivers, later.needs[1]) == (kept.drivers, kept.needs[1]);
         if is_same {
             kept.gpus.append(&mut later.gpus);
-            kept.gpus.sort_by_key(|gpu| gpu.sm);
+            kept.gpus.sort_by_key(|gpu| gpu.device);
         }
         is_same
     });

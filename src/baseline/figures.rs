@@ -64,6 +64,9 @@ impl ResourceChange {
         let (mut worse, mut better, mut worst) = (0, 0, None::<Self>);
         for comparison in kernels {
             let cubins = comparison.new.figures().filter(|(image, _)| !image.is_ptx());
+            // A stub that gains a body has not grown.
+            let cubins =
+                cubins.filter(|(image, it)| !comparison.old.is_outdone_by(it.class, *image));
             let steps = cubins.filter_map(|(image, _)| Self::single(comparison, resource, image));
             let Some(change) = steps.max_by_key(Self::rank) else { continue };
             match change.step() {
@@ -86,13 +89,13 @@ impl ResourceChange {
             return None;
         }
         let block_size = new.threads.unwrap_or(USUAL_BLOCK_SIZE);
+        let barriers = new.code(image).and_then(|figures| figures.barriers).unwrap_or(0);
         let percents = figures.map(|changed| {
             let figure =
                 |wanted| if wanted == resource { Some(changed) } else { new.figure(image, wanted) };
             let [registers, shared_bytes] =
                 [Resource::Registers, Resource::Shared].map(|it| saturate(figure(it).unwrap_or(0)));
-            let sm = image.arch().number;
-            LaunchNeeds { sm, block_size, registers, shared_bytes, barriers: 0 }
+            LaunchNeeds { device: image.device(), block_size, registers, shared_bytes, barriers }
                 .occupancy()
                 .percent()
         });

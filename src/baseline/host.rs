@@ -1,24 +1,10 @@
-//! What a snapshot keeps of host code, and how that changed.
+//! How host code changed between two builds.
 
 use std::collections::BTreeSet;
 
 use super::{FileRecord, Snapshot, pair};
 use crate::gpu::driver::Need;
 use crate::gpu::library::Library;
-use crate::inventory::Host;
-
-#[derive(Debug, Default, PartialEq)]
-pub(crate) struct HostRecord {
-    pub libraries: BTreeSet<Library>,
-    pub need: Option<Need>,
-    pub is_x86: bool,
-}
-
-impl HostRecord {
-    pub(super) fn of(host: &Host) -> Self {
-        Self { libraries: host.needed_libraries(), need: host.need(), is_x86: host.is_x86() }
-    }
-}
 
 /// One host binary that is in both builds, with or without device code in either.
 #[derive(Clone)]
@@ -45,10 +31,11 @@ impl HostChange {
 
 impl Snapshot {
     /// Each with its file, and its index among `Build::hosts`.
-    fn hosts(&self) -> Vec<(&FileRecord, usize, &HostRecord)> {
-        let files = self.files.iter().filter(|file| file.host.is_some()).chain(&self.host_only);
+    fn hosts(&self) -> Vec<(&FileRecord, usize, &BTreeSet<Library>)> {
+        let files =
+            self.files.iter().filter(|file| file.libraries.is_some()).chain(&self.host_only);
         let hosts = files.enumerate();
-        hosts.filter_map(|(index, file)| Some((file, index, file.host.as_ref()?))).collect()
+        hosts.filter_map(|(index, file)| Some((file, index, file.libraries.as_ref()?))).collect()
     }
 
     /// With `are_lone`, each snapshot is of one file, and the two are compared whatever their names.
@@ -62,15 +49,15 @@ impl Snapshot {
             pair(&old_names, &new_names)
         };
         let change =
-            |(at, &(file, index, new)): (Option<usize>, &(&FileRecord, _, &HostRecord))| {
-                let (.., old) = old[at?];
+            |(at, &(file, index, new)): (Option<usize>, &(&FileRecord, _, &BTreeSet<Library>))| {
+                let (old_file, _, old) = old[at?];
                 Some(HostChange {
                     name: file.name.clone(),
                     shown_name: file.shown_name().into(),
                     index,
-                    added: new.libraries.difference(&old.libraries).cloned().collect(),
-                    removed: old.libraries.difference(&new.libraries).cloned().collect(),
-                    needs: [old.need, new.need],
+                    added: new.difference(old).cloned().collect(),
+                    removed: old.difference(new).cloned().collect(),
+                    needs: [old_file.facts.need, file.facts.need],
                 })
             };
         pairs.into_iter().zip(&new).filter_map(change).collect()

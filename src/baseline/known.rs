@@ -2,9 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::record::{Figures, FileRecord, KernelRecord};
+use super::kernel::{Figures, KernelRecord};
+use super::record::FileRecord;
 use super::stored;
-use crate::gpu::Target;
+use crate::device_code::Row;
+use crate::gpu::Device;
+use crate::inventory::code::Class;
 use crate::inventory::resource::Resource;
 use crate::names::{Identity, Name};
 
@@ -21,8 +24,8 @@ pub(crate) struct Known<'a> {
 struct KnownTemplate<'a> {
     kernels: &'a [KernelRecord],
     worst: Figures,
-    /// Those that the worst figures come from.
-    sms: HashSet<u32>,
+    /// Those that the worst figures come from, each with whether any kernel had a body there.
+    devices: HashMap<Device, bool>,
 }
 
 /// Whose figure stands for a kernel's earlier one.
@@ -32,7 +35,7 @@ pub(crate) enum Basis {
     Kernel,
     /// The worst of its template, as the kernel is a new instantiation.
     Template,
-    /// The worst on other SMs, as this one is new. It can excuse a figure, but shows no growth.
+    /// The worst on other SMs, as it had no body on this one. It can excuse a figure, but shows no growth.
     OtherArchitectures,
 }
 
@@ -42,13 +45,15 @@ impl<'a> Known<'a> {
     pub fn new(file: &'a FileRecord, other: &FileRecord) -> Self {
         let mut templates = HashMap::new();
         for kernels in file.templates() {
-            let (mut worst, mut sms) = (Figures::default(), HashSet::new());
+            let mut worst = Figures::default();
+            let mut devices = HashMap::new();
             let figures = kernels.iter().flat_map(KernelRecord::figures);
             for (target, figures) in figures.filter(|(target, _)| !target.is_ptx()) {
                 worst.raise_to(figures);
-                sms.insert(target.renamed().arch().number);
+                *devices.entry(target.device().renamed()).or_default() |= !figures.is_idle();
             }
-            templates.insert(kernels[0].template.as_str(), KnownTemplate { kernels, worst, sms });
+            templates
+                .insert(kernels[0].template.as_str(), KnownTemplate { kernels, worst, devices });
         }
         let mut kernels: HashMap<_, _> = file.kernels.iter().map(|it| (it.identity, it)).collect();
         let gone = unmatched(file, other);
@@ -89,22 +94,32 @@ impl<'a> Known<'a> {
         now.kernels.iter().filter(has_improved).count()
     }
 
-    /// `None` for a kernel of a new template, or a figure that was not measured.
-    pub fn figure(&self, name: &Name, target: Target, resource: Resource) -> Option<(u64, Basis)> {
+    /// What a row's figure is compared with. `None` for a kernel of a new template, or a figure that
+    /// was not measured.
+    pub fn figure(&self, row: &Row, resource: Resource) -> Option<(u64, Basis)> {
+        let found = self.find_figure(row, resource)?;
+        // The baseline may have taken the cubin's word for a stack that has no bound.
+        let understated = row.function.understated_local().map(u64::from);
+        let is_in_doubt = resource == Resource::Local && !self.file.recorded.load;
+        (!is_in_doubt || understated != Some(found.0)).then_some(found)
+    }
+
+    fn find_figure(&self, row: &Row, resource: Resource) -> Option<(u64, Basis)> {
+        let (name, target, class) = (row.kernel.name, row.slot.target, row.function.class);
         if let Some(kernel) = self.kernel(name.identity()) {
             let elsewhere =
                 || kernel.figures().filter_map(|(_, figures)| figures.get(resource)).max();
-            let here = kernel.figure(target, resource).map(|figure| (figure, Basis::Kernel));
+            let here =
+                kernel.figure(target, resource).filter(|_| !kernel.is_outdone_by(class, target));
+            let here = here.map(|figure| (figure, Basis::Kernel));
             return here.or_else(|| Some((elsewhere()?, Basis::OtherArchitectures)));
         }
-        let KnownTemplate { worst, sms, .. } =
-            self.templates.get(stored(name.template()).as_str())?;
-        let basis = if sms.contains(&target.renamed().arch().number) {
-            Basis::Template
-        } else {
-            Basis::OtherArchitectures
+        let template = self.templates.get(stored(name.template()).as_str())?;
+        let basis = match template.devices.get(&target.device().renamed()) {
+            Some(&had_body) if had_body || class != Some(Class::Real) => Basis::Template,
+            _ => Basis::OtherArchitectures,
         };
-        Some((worst.get(resource)?, basis))
+        Some((template.worst.get(resource)?, basis))
     }
 }
 

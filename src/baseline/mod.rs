@@ -2,31 +2,34 @@
 
 pub(crate) mod diff;
 pub(crate) mod figures;
+mod forget;
 mod format;
 pub(crate) mod host;
+mod kernel;
 mod known;
 pub(crate) mod lost;
 mod pairing;
 mod record;
 pub(crate) mod setback;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use rayon::prelude::*;
 
 pub(crate) use format::is_snapshot;
-use host::HostRecord;
+pub(crate) use kernel::KernelRecord;
 pub(crate) use known::{Basis, Known, REGISTER_NOISE};
 pub(crate) use pairing::pair;
-pub(crate) use record::{FileRecord, KernelRecord};
+pub(crate) use record::{FileRecord, Recorded};
 
 use crate::device_code::{BuildCode, FileCode};
-use crate::input::{Build, Place, without_versions};
-use crate::inventory::{Host, HostKind};
+use crate::input::{NESTING, Place, without_versions};
+use crate::inventory::HostKind;
+use crate::load::{FileFacts, HostFile};
 use crate::printable::printable;
 
 /// What a later build is compared with: each file's kernels, images and figures.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Default)]
 pub(crate) struct Snapshot {
     pub files: Vec<FileRecord>,
     /// The host binaries without device code. These records have only a name and a host.
@@ -37,27 +40,69 @@ pub(crate) struct Snapshot {
 
 impl Snapshot {
     /// Its files are in the build's order.
-    pub fn of(build: &Build, build_code: &BuildCode) -> Self {
+    pub fn of(build_code: &BuildCode) -> Self {
+        let build = build_code.build;
         let names = lasting_names(&Vec::from_iter(build_code.files.iter().map(FileCode::place)));
-        let files = build_code.files.par_iter().zip(names);
-        let (places, hosts): (Vec<_>, Vec<_>) = build.hosts_without_code().unzip();
-        let host_only = |((name, place), host): ((String, &&Place), &Host)| {
-            // Nothing loads an object, and a build folder has thousands.
-            let host = (host.kind != HostKind::Object).then(|| HostRecord::of(host));
-            FileRecord { name, path: Some(path_of(place)), host, ..FileRecord::default() }
+        let mut first_variants: HashMap<usize, &String> = HashMap::new();
+        for (file, name) in build_code.files.iter().zip(&names) {
+            if let Some(id) = file.facts.variant_of {
+                first_variants.entry(id).or_insert(name);
+            }
+        }
+        let record = |(file, name): (&FileCode, &String)| {
+            let variant_of = file.facts.variant_of.map(|id| first_variants[&id].clone());
+            FileRecord::of(file, name.clone(), variant_of)
         };
+        let files = build_code.files.par_iter().zip(&names).map(record).collect();
+
+        let places = Vec::from_iter(build.hosts_without_code().map(|(place, _)| place));
+        let codes = &build_code.hosts[build_code.hosts.len() - places.len()..];
+        let mut host_only = Vec::new();
+        for ((name, (place, host)), code) in
+            lasting_names(&places).into_iter().zip(build.hosts_without_code()).zip(codes)
+        {
+            host_only.push(FileRecord {
+                name,
+                path: Some(path_of(place)),
+                facts: code.file.facts,
+                // Nothing loads an object, and a build folder has thousands.
+                libraries: (host.kind != HostKind::Object).then(|| host.needed_libraries()),
+                ..FileRecord::default()
+            });
+        }
+
         let packages = build.opened.iter().filter(|opened| opened.is_release);
         let (packages, sizes): (Vec<_>, Vec<u64>) =
             packages.map(|it| (&it.place, it.bytes)).unzip();
-        Self {
-            files: files.map(|(code, name)| FileRecord::of(code, name)).collect(),
-            host_only: lasting_names(&places)
-                .into_iter()
-                .zip(&places)
-                .zip(hosts)
-                .map(host_only)
-                .collect(),
-            packages: lasting_names(&packages).into_iter().zip(sizes).collect(),
+        let packages = lasting_names(&packages).into_iter().zip(sizes).collect();
+        let mut snapshot = Self { files, host_only, packages };
+        snapshot.tie();
+        snapshot
+    }
+
+    /// Gives each file the host that `load` is asked about.
+    fn tie(&mut self) {
+        for file in &mut self.files {
+            let codes: BTreeSet<_> = file.kernels.iter().flat_map(KernelRecord::codes).collect();
+            file.codes = codes.into_iter().cloned().collect();
+        }
+        let mut archives: HashMap<&str, usize> = HashMap::new();
+        let mut variants: HashMap<&str, usize> = HashMap::new();
+        let mut facts = Vec::new();
+        for (index, file) in self.files.iter().enumerate() {
+            let archive = file.name.rsplit_once(NESTING).filter(|_| file.in_static_library);
+            facts.push(FileFacts {
+                host: file.facts,
+                codes: file.codes.clone(),
+                library: archive.map_or(index, |(name, _)| *archives.entry(name).or_insert(index)),
+                variant_of: file
+                    .variant_of
+                    .as_deref()
+                    .map(|it| *variants.entry(it).or_insert(index)),
+            });
+        }
+        for (file, host) in self.files.iter_mut().zip(HostFile::all(&facts)) {
+            file.host = host;
         }
     }
 

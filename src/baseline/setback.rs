@@ -2,7 +2,7 @@
 //!
 //! Instruction counts drift with every compiler, so only a kind that appears or disappears counts.
 
-use super::record::{Figures, KernelRecord};
+use super::kernel::{Figures, KernelRecord};
 use crate::gpu::Target;
 use crate::inventory::code::{Class, Counts, InstructionKind};
 use crate::inventory::resource::Resource;
@@ -104,7 +104,8 @@ impl KernelRecord {
 
     /// Each figure that both builds have for an image: the old one, and this one.
     pub fn figures_since(&self, old: &Self) -> impl Iterator<Item = (Resource, [u64; 2])> {
-        self.figures().flat_map(move |(image, _)| {
+        let comparable = self.figures().filter(|(image, it)| !old.is_outdone_by(it.class, *image));
+        comparable.flat_map(move |(image, _)| {
             Resource::ALL.into_iter().filter_map(move |resource| {
                 Some((resource, [old.figure(image, resource)?, self.figure(image, resource)?]))
             })
@@ -121,8 +122,7 @@ impl KernelRecord {
     /// Whether it has a setback, or does no work in an image for which `old` has no class.
     pub fn has_worse_code_than(&self, old: &Self) -> bool {
         let may_have_stopped = |(image, figures): (Target, &Figures)| {
-            figures.class > Some(Class::Real)
-                && old.code(image).is_some_and(|old| old.class.is_none())
+            figures.is_idle() && old.code(image).is_some_and(|old| old.class.is_none())
         };
         self.setbacks(old).next().is_some() || self.figures().any(may_have_stopped)
     }

@@ -248,7 +248,6 @@ impl CheckArgs {
         let extras = Extras {
             the_rest: shows_matrix,
             stacks_from: plan.stacks_from(),
-            owners: false,
             weigh_without: plan.weighs.then(Vec::new),
         };
         // The process is about to end, and freeing a large inventory takes a tenth of a second.
@@ -258,9 +257,9 @@ impl CheckArgs {
         {
             problems.push(Problem::new("`exclude` leaves no device code to judge"));
         }
-        let build_code = ManuallyDrop::new(BuildCode::new(&build.files));
+        let build_code = ManuallyDrop::new(BuildCode::new(&build));
         let sources = rules::CheckedSources::read(policy);
-        let mut outcome = rules::judge(policy, &build, &build_code, &sources, baseline.as_ref());
+        let mut outcome = rules::judge(policy, &build_code, &sources, baseline.as_ref());
         if !problems.is_empty() {
             // These are the causes; the rules would only add that there was nothing to judge.
             outcome.problems = problems;
@@ -293,5 +292,5 @@ fn add_matrix(policy: &Policy, build: &mut Build, outcome: &mut Outcome) {
         )
     };
     outcome.notes.extend(prose::first(3, "such fault", faults.iter().map(note)));
-    outcome.matrix = Some(rules::matrix(policy, &BuildCode::new(&build.files)));
+    outcome.matrix = Some(rules::matrix(policy, &BuildCode::new(build)));
 }

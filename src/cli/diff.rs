@@ -40,8 +40,10 @@ pub(super) struct DiffArgs {
 impl DiffArgs {
     pub fn run(self) -> Fallible {
         let exclude = Exclusions::new(self.exclude);
-        let old = self.reading.snapshot_of(&self.old, &exclude)?;
-        let new = self.reading.snapshot_of(&self.new, &exclude)?;
+        let mut old = self.reading.snapshot_of(&self.old, &exclude)?;
+        let mut new = self.reading.snapshot_of(&self.new, &exclude)?;
+        new.level_with(&old);
+        old.level_with(&new);
         // Two lone files were named in order to be compared, whatever they are called.
         let are_lone = old.files.len() == 1 && new.files.len() == 1;
         let pairs = if are_lone { vec![Some(0)] } else { pair(&old.names(), &new.names()) };

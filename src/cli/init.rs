@@ -62,7 +62,7 @@ impl InitArgs {
         let inputs = Vec::from_iter(self.paths.iter().map(Path::new));
         output::check_destination(&self.output, Writes::Text, &inputs)?;
         let build = self.reading.complete(&self.paths, &Exclusions::default())?;
-        let build_code = BuildCode::new(&build.files);
+        let build_code = BuildCode::new(&build);
         if build_code.files.iter().all(|file| file.covered_sets().next().is_none()) {
             let problem =
                 Problem::new("there is no cubin or PTX with a kernel to base a policy on");
@@ -74,10 +74,9 @@ impl InitArgs {
 
         let request = Request { artifacts: &artifacts, has_limits: !self.no_limits };
         let mut refusal = None;
-        for text in
-            DraftDetail::ALL.into_iter().map(|detail| draft(&build, &build_code, &request, detail))
+        for text in DraftDetail::ALL.into_iter().map(|detail| draft(&build_code, &request, detail))
         {
-            refusal = fault(&text, &build, &build_code);
+            refusal = fault(&text, &build_code);
             if refusal.is_none() {
                 output::save(&self.output, false, |out| out.write_all(text.as_bytes()))?;
                 let (path, lines) = (
@@ -98,7 +97,7 @@ impl InitArgs {
 }
 
 /// Every draft is put to the gate itself before it is written.
-fn fault(text: &str, build: &Build, build_code: &BuildCode) -> Option<String> {
+fn fault(text: &str, build_code: &BuildCode) -> Option<String> {
     if text.lines().count() > MOST_LINES {
         return Some(format!("it would have more than {MOST_LINES} lines"));
     }
@@ -106,7 +105,7 @@ fn fault(text: &str, build: &Build, build_code: &BuildCode) -> Option<String> {
         Ok(policy) => policy,
         Err(problems) => return problems.into_iter().next().map(|problem| problem.message),
     };
-    let outcome = judge(&policy, build, build_code, &crate::rules::CheckedSources::default(), None);
+    let outcome = judge(&policy, build_code, &crate::rules::CheckedSources::default(), None);
     let mut messages = outcome
         .problems
         .iter()

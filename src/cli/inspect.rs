@@ -5,11 +5,12 @@ use std::path::Path;
 use super::reading::{self, Reading};
 use super::{Fallible, FlagValues, output};
 use crate::device_code::BuildCode;
-use crate::device_code::support::Matrix;
+use crate::device_code::matrix::Matrix;
 use crate::diagnostic::Problem;
-use crate::gpu::device::Gpu;
+use crate::gpu::SmSelector;
+use crate::gpu::{Drivers, Gpu};
 use crate::input::{Build, Exclusion, Exclusions, Place};
-use crate::policy::{KernelGlob, SmSelector};
+use crate::policy::KernelGlob;
 use crate::report::inspect::{self, Inspection, Sort, SourceView};
 use crate::source::{Scrutiny, SourceFile, Sources};
 
@@ -82,12 +83,14 @@ impl InspectArgs {
                 .with_hint("use --format json for source files")
                 .into());
         }
-        let build_code = BuildCode::new(&build.files);
-        let gpus = if self.gpus.is_empty() { Gpu::common() } else { self.gpus.concat() };
+        let build_code = BuildCode::new(&build);
+        let gpus = if self.gpus.is_empty() { build_code.usual_gpus() } else { self.gpus.concat() };
         let inspection = Inspection {
             build: &build,
             build_code: &build_code,
-            matrix: Matrix::new(&build_code, gpus, None, Place::is_nvidias),
+            matrix: Matrix::new(&build_code, gpus, Drivers::Any, |file| {
+                file.facts.host.chooses_kernels
+            }),
             kernels: &self.kernel,
             sm: &self.sm.concat(),
             sort: self.sort,

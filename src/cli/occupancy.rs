@@ -1,6 +1,6 @@
 use super::{Fallible, output};
-use crate::gpu::device::Gpu;
 use crate::gpu::occupancy::{LaunchNeeds, MAX_REGISTERS};
+use crate::gpu::{Device, Gpu};
 use crate::inventory::saturate;
 use crate::policy::values::size;
 use crate::report::occupancy;
@@ -13,8 +13,8 @@ Examples:
   cudagate occupancy --sm L4 --registers 128 --shared 48KB --block-size 128 --format json")]
 pub(super) struct OccupancyArgs {
     /// An SM, such as 90, or a GPU's name
-    #[arg(long, value_parser = Gpu::parse_sm)]
-    sm: u32,
+    #[arg(long, value_parser = Gpu::parse_device)]
+    sm: Device,
 
     /// Registers per thread
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(0..=i64::from(MAX_REGISTERS)))]
@@ -46,7 +46,7 @@ impl OccupancyArgs {
     pub fn run(self) -> Fallible {
         let Self { sm, registers, block_size, barriers, .. } = self;
         let launch = LaunchNeeds {
-            sm,
+            device: sm,
             block_size,
             registers,
             shared_bytes: saturate(self.shared),

@@ -58,9 +58,8 @@ impl Reading {
         depth: Depth,
         extras: Extras,
     ) -> Fallible<Build> {
-        let discovery = Discovery::of(paths.iter().map(String::as_str), exclude);
-        fail_on(discovery.failures.iter().map(|(_, message)| Problem::new(message)))?;
-        Ok(self.read(discovery, exclude, &|_, inventory| depth.throughout(inventory), extras))
+        let plan = |_: &_, inventory: &_| depth.throughout(inventory);
+        Ok(self.read(discover(paths, exclude)?, exclude, &plan, extras))
     }
 
     pub fn everything(&self, paths: &[String], exclude: &Exclusions) -> Fallible<Build> {
@@ -101,6 +100,13 @@ impl Reading {
     }
 }
 
+/// Refuses a path that matches nothing.
+pub(super) fn discover(paths: &[String], exclude: &Exclusions) -> Fallible<Discovery> {
+    let discovery = Discovery::of(paths.iter().map(String::as_str), exclude);
+    fail_on(discovery.failures.iter().map(|(_, message)| Problem::new(message)))?;
+    Ok(discovery)
+}
+
 /// Refuses a build that was not read in full, or has no device code.
 pub(super) fn whole(build: Build, paths: &[String]) -> Fallible<Build> {
     fail_on_unreadable(&build)?;
@@ -115,7 +121,7 @@ pub(super) fn no_device_code(paths: &[String]) -> Problem {
 }
 
 pub(super) fn take_snapshot(build: &Build) -> Fallible<Snapshot> {
-    let snapshot = Snapshot::of(build, &BuildCode::new(&build.files));
+    let snapshot = Snapshot::of(&BuildCode::new(build));
     fail_on_names(build).map(|()| snapshot)
 }
 

@@ -54,7 +54,7 @@ impl SizeArgs {
                 .into());
         }
         let cut = (!dropped.is_empty()).then(|| Cut {
-            effects: Shapes::of(&BuildCode::new(&build.files).files).effects(&dropped),
+            effects: Shapes::of(&BuildCode::new(&build).files).effects(&dropped),
             dropped,
         });
         let total_bytes = build.opened.iter().map(|opened| opened.bytes).sum();

@@ -3,21 +3,19 @@ use std::mem::ManuallyDrop;
 use super::output::TableFormat;
 use super::reading::{self, Reading};
 use super::{Fallible, FlagValues, output};
-use crate::device_code::BuildCode;
-use crate::device_code::packages::SupportTable;
-use crate::gpu::device::Gpu;
+use crate::device_code::support_table::SupportTable;
+use crate::device_code::{BuildCode, probe};
 use crate::gpu::driver::Driver;
-use crate::gpu::table;
-use crate::input::{Build, Exclusion, Exclusions, Extras};
-use crate::parse::Depth;
-use crate::prose;
+use crate::gpu::{Drivers, Gpu, Machine};
+use crate::input::{Exclusion, Exclusions, Extras};
 use crate::report::support;
 use crate::rules::Verdict;
 
 /// Show which GPUs each package serves, and from which driver
 #[derive(clap::Args)]
 #[command(after_help = "\
-With --gpus, the exit status is 1 if a package has nothing for one of them.
+With --gpus, the exit status is 1 if a package has nothing for one of them, and 2 if a file
+could not be judged.
 
 Examples:
   cudagate support .venv --gpus 'RTX 5070' --driver 560
@@ -48,63 +46,37 @@ pub(super) struct SupportArgs {
 
 impl SupportArgs {
     pub fn run(self) -> Fallible<Verdict> {
-        let (exclude, extras) =
-            (Exclusions::new(self.exclude), Extras { owners: true, ..Extras::default() });
-        let build = ManuallyDrop::new(self.reading.to_depth(
-            &self.paths,
-            &exclude,
-            Depth::Classes,
-            extras,
-        )?);
-        let build_code = ManuallyDrop::new(BuildCode::new(&build.files));
+        let exclude = Exclusions::new(self.exclude);
+        let drivers = self.driver.map_or(Drivers::Any, Drivers::Only);
+        let machines =
+            |gpus: Vec<Gpu>| Vec::from_iter(gpus.into_iter().map(|it| Machine::new(it, drivers)));
         let is_question = !self.gpus.is_empty();
-        let gpus = if is_question { self.gpus.concat() } else { usual_gpus(&build) };
-        let table = SupportTable::new(&build, &build_code, gpus, self.driver);
-        if table.packages.is_empty() {
+        let mut asked =
+            machines(if is_question { self.gpus.concat() } else { Gpu::common().collect() });
+
+        let plan = |place: &_, inventory: &_| probe::depths(place, inventory, &asked);
+        let discovery = reading::discover(&self.paths, &exclude)?;
+        let build =
+            ManuallyDrop::new(self.reading.read(discovery, &exclude, &plan, Extras::default()));
+        let build_code = ManuallyDrop::new(BuildCode::new(&build));
+        if !is_question {
+            asked = machines(build_code.usual_gpus());
+        }
+        let table = SupportTable::new(&build_code, &asked);
+        if table.rows.is_empty() {
             reading::fail_on_unreadable(&build)?;
             return Err(reading::no_device_code(&self.paths).into());
         }
-        let notes = notes(&build, &build_code, &table.gpus);
         output::print(self.format == TableFormat::Text, |out| match self.format {
-            TableFormat::Text => support::write_text(&table, is_question, &notes, out),
-            TableFormat::Markdown => support::write_markdown(&table, &notes, out),
-            TableFormat::Json => support::write_json(&table, &notes, out),
+            TableFormat::Text => support::write_text(&table, is_question, out),
+            TableFormat::Markdown => support::write_markdown(&table, out),
+            TableFormat::Json => support::write_json(&table, out),
         })?;
         reading::fail_on_unreadable(&build)?;
-        let is_failing = |column| table.failing(column).next().is_some();
-        Ok(if is_question && (0..table.gpus.len()).any(is_failing) {
-            Verdict::Fail
-        } else {
-            Verdict::Pass
+        Ok(match is_question {
+            true if (0..asked.len()).any(|column| table.failing(column) > 0) => Verdict::Fail,
+            true if !table.unjudged.is_empty() => Verdict::Error,
+            _ => Verdict::Pass,
         })
     }
-}
-
-fn usual_gpus(build: &Build) -> Vec<Gpu> {
-    let mut hosts = build.files.iter().filter_map(|file| file.inventory.host.as_ref()).peekable();
-    let is_for_x86 = hosts.peek().is_some() && hosts.all(|host| host.is_x86());
-    Gpu::common().into_iter().filter(|gpu| !(is_for_x86 && gpu.is_on_arm())).collect()
-}
-
-/// What the table does not speak for.
-fn notes(build: &Build, build_code: &BuildCode, gpus: &[Gpu]) -> Vec<String> {
-    let mut unjudged = Vec::new();
-    for file in &build_code.files {
-        let is_opaque =
-            file.sets.iter().any(|it| it.opaque.is_some() && !file.links_at_run_time(it));
-        if is_opaque || file.file.inventory.images().any(|image| image.unknown_form().is_some()) {
-            unjudged.push(file.place());
-        }
-    }
-    unjudged.extend(build.unopened.iter().map(|(place, _)| place));
-    unjudged.extend(build.unreadable.iter().map(|(place, _)| place));
-    let names =
-        prose::first(3, "file", unjudged.iter().map(|place| format!("`{}`", place.short())));
-    let mut notes = Vec::new();
-    if !names.is_empty() {
-        notes.push(format!("the table leaves out what could not be read in {}", names.join(", ")));
-    }
-    let unknown = gpus.iter().filter(|gpu| table::find(gpu.sm).is_none());
-    notes.extend(unknown.map(|gpu| table::caveat(gpu.sm)));
-    notes
 }

@@ -1,35 +1,26 @@
 //! What dropping some architectures would do to each GPU, and which are cheapest to drop.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::sizes::ArchSize;
-use super::{FileCode, ImageSet, Kernel, Slot};
-use crate::gpu::device::Gpu;
+use super::{FileCode, KernelsByCode};
 use crate::gpu::driver::Driver;
-use crate::gpu::load::{self, Route};
-use crate::gpu::{Target, table};
+use crate::gpu::{Drivers, Gpu, Machine, Target};
+use crate::load::{Change, Code, FileFacts, Form, HostFacts, HostFile, Loading, load_kernel};
 use crate::prose;
 
 /// The search for a cut is cubic in this. Real builds have up to 25.
 const MOST_CANDIDATES: usize = 40;
 
-/// An image that could be loaded for a kernel.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Choice {
-    target: Target,
-    /// Whether it has the kernel, and not as a stub.
-    works: bool,
-    driver: Option<Driver>,
-}
-
-/// For each module that holds a kernel, the images to choose among.
-type ImageChoices = BTreeSet<Vec<Choice>>;
-
-/// A build's kernels, counted by the images that they have. Few sets of those are different.
+/// A build's kernels, counted by their code. Few of those are different.
 pub(crate) struct Shapes {
-    counts: BTreeMap<ImageChoices, usize>,
-    gpus: Vec<Gpu>,
+    /// Files that differ only in their kernels are joined.
+    files: Vec<FileFacts>,
+    /// For each of `files`.
+    kernels: Vec<KernelsByCode>,
+    hosts: Vec<HostFile>,
 }
 
 /// The same change, on one or more GPUs.
@@ -38,6 +29,16 @@ pub(crate) struct Effect {
     pub gpus: Vec<Gpu>,
     pub harm: Harm,
     pub kernels: usize,
+}
+
+/// One GPU's kernels after a cut.
+#[derive(Default)]
+struct Aftermath {
+    lost: usize,
+    left: usize,
+    to_jit: usize,
+    /// The driver that their PTX takes, if the GPU itself does not.
+    driver: Option<Driver>,
 }
 
 /// The GPUs that a cut must spare.
@@ -66,44 +67,54 @@ pub(crate) enum Harm {
 
 impl Shapes {
     pub fn of<'a>(files: impl IntoIterator<Item = &'a FileCode<'a>>) -> Self {
-        let (mut counts, mut is_for_x86) = (BTreeMap::new(), true);
+        let mut shapes = Self { files: Vec::new(), kernels: Vec::new(), hosts: Vec::new() };
+        let mut joined: BTreeMap<HostFacts, usize> = BTreeMap::new();
         for file in files {
-            is_for_x86 &= file.file.inventory.host.as_ref().is_some_and(|host| host.is_x86());
-            let mut shapes = vec![ImageChoices::new(); file.names.len()];
-            for set in file.covered_sets() {
-                for kernel in set.kernels.iter().filter(|kernel| !kernel.is_dead()) {
-                    shapes[kernel.index].insert(choices(set, kernel));
+            let next = shapes.files.len();
+            let stands_alone = file.facts.variant_of.is_none() && !file.facts.host.chooses_kernels;
+            let index =
+                if stands_alone { *joined.entry(file.facts.host).or_insert(next) } else { next };
+            if index == next {
+                shapes.files.push(file.facts.clone());
+                shapes.kernels.push(KernelsByCode::new());
+            }
+            for (copies, count) in file.own_kernels_by_code() {
+                if copies[0].form != Form::NoKernel {
+                    *shapes.kernels[index].entry(copies.clone()).or_default() += count;
                 }
             }
-            for shape in shapes.into_iter().filter(|shape| !shape.is_empty()) {
-                *counts.entry(shape).or_default() += 1;
-            }
         }
-        let sold = Gpu::known().filter(|gpu| !(is_for_x86 && gpu.is_jetson()));
-        let gpus = sold.map(|gpu| Gpu::typical(gpu.sm)).chain([Gpu::from_sm(table::FUTURE)]);
-        Self { counts, gpus: gpus.collect() }
+        shapes.hosts = HostFile::all(&shapes.files);
+        shapes
     }
 
     /// The gravest first.
     pub fn effects(&self, dropped: &[Target]) -> Vec<Effect> {
-        let mut grouped: BTreeMap<(Harm, Reverse<usize>), Vec<Gpu>> = BTreeMap::new();
-        for &gpu in &self.gpus {
-            let (mut lost, mut left, mut to_jit, mut driver) = (0, 0, 0, None);
-            for (shape, &count) in &self.counts {
-                let [(before, _), (after, needs)] =
-                    [&[], dropped].map(|it| reach(shape, it, gpu.sm));
-                match (before, after) {
-                    (Route::None, Route::None) => continue,
-                    (_, Route::None) => lost += count,
-                    (Route::Native, Route::Jit) => {
-                        (to_jit, driver) = (to_jit + count, driver.max(needs))
+        let cut = |codes: &[Arc<Code>]| -> Vec<Arc<Code>> {
+            codes.iter().map(|code| Arc::new(code.without(dropped))).collect()
+        };
+        let files = self.files.iter().map(|it| FileFacts { codes: cut(&it.codes), ..*it });
+        let hosts = HostFile::all(&Vec::from_iter(files));
+        let gpus: Vec<Gpu> = Gpu::known_and_future().map(|gpu| Gpu::typical(gpu.device)).collect();
+        let mut aftermaths: Vec<Aftermath> = gpus.iter().map(|_| Aftermath::default()).collect();
+        for (index, kernels) in self.kernels.iter().enumerate() {
+            for (copies, &count) in kernels {
+                let rest = cut(copies);
+                for (&gpu, aftermath) in gpus.iter().zip(&mut aftermaths) {
+                    let machine = Machine::new(gpu, Drivers::Any);
+                    if let Some(before) = load_kernel(copies, &self.hosts[index], machine)
+                        && let Some(after) = load_kernel(&rest, &hosts[index], machine)
+                        && let Some(change) = Change::between(before, after, gpu.device)
+                    {
+                        aftermath.count(change, after, count);
                     }
-                    _ => {}
                 }
-                left += if after == Route::None { 0 } else { count };
             }
+        }
+
+        let mut grouped: BTreeMap<(Harm, Reverse<usize>), Vec<Gpu>> = BTreeMap::new();
+        for (gpu, Aftermath { lost, left, to_jit, driver }) in gpus.into_iter().zip(aftermaths) {
             let loss = if left == 0 { Harm::Lost } else { Harm::PartlyLost };
-            let driver = driver.filter(|&it| it > Driver::first_for(gpu.sm));
             for (harm, kernels) in [(loss, lost), (Harm::Jit(driver), to_jit)] {
                 if kernels > 0 {
                     grouped.entry((harm, Reverse(kernels))).or_default().push(gpu);
@@ -153,8 +164,10 @@ impl Shapes {
     fn price(&self, dropped: &[Target], listed: &Listed) -> Option<[usize; 3]> {
         let mut price = [0; 3];
         for Effect { gpus, harm, kernels } in self.effects(dropped) {
-            let of_listed =
-                gpus.iter().filter(|gpu| listed.gpus.iter().any(|it| it.sm == gpu.sm)).count();
+            let of_listed = gpus
+                .iter()
+                .filter(|gpu| listed.gpus.iter().any(|it| it.device == gpu.device))
+                .count();
             match harm {
                 Harm::Jit(driver) if of_listed == 0 || listed.accepts_jit(driver) => {
                     price =
@@ -164,35 +177,27 @@ impl Shapes {
                 _ => price[0] += kernels * gpus.len(),
             }
         }
-        let mut images = self.counts.keys().flatten().flatten();
-        images.any(|image| image.works && !dropped.contains(&image.target)).then_some(price)
+        let codes = self.kernels.iter().flat_map(|kernels| kernels.keys().flatten());
+        let mut left = codes.map(|code| code.without(dropped));
+        let has_body = |code: Code| {
+            code.candidates.iter().any(|it| it.has_kernel && !code.is_stub_as(it.class))
+        };
+        left.any(has_body).then_some(price)
     }
 }
 
-fn choices(set: &ImageSet, kernel: &Kernel) -> Vec<Choice> {
-    let choice = |(slot, holds): (&Slot, bool)| Choice {
-        target: slot.target,
-        works: holds && set.stub(kernel, slot.target).is_none(),
-        driver: slot.image.need().map(|need| need.driver()),
-    };
-    set.candidates(Some(kernel)).map(choice).collect()
-}
-
-/// By the worst of a kernel's modules, with the driver that their images take.
-fn reach(shape: &ImageChoices, dropped: &[Target], sm: u32) -> (Route, Option<Driver>) {
-    let (mut worst, mut driver) = (Route::Native, None);
-    for choices in shape {
-        let kept = choices.iter().filter(|choice| !dropped.contains(&choice.target));
-        let picked = load::pick(kept.map(|choice| (choice.target, choice)), sm, None);
-        let is_usable = |it: &Choice| {
-            it.works && Driver::last_for(sm).is_none_or(|last| it.driver <= Some(last))
-        };
-        let Some((route, choice)) = picked.filter(|(_, choice)| is_usable(choice)) else {
-            return (Route::None, None);
-        };
-        (worst, driver) = (worst.min(route), driver.max(choice.driver));
+impl Aftermath {
+    fn count(&mut self, change: Change, after: Loading, kernels: usize) {
+        if change.is_loss() {
+            self.lost += kernels;
+        } else if change.new.is_some() {
+            self.left += kernels;
+        }
+        if change.falls_to_jit() {
+            self.to_jit += kernels;
+            self.driver = self.driver.max(after.floor.need.map(|need| need.driver()));
+        }
     }
-    (worst, driver)
 }
 
 impl Effect {

@@ -1,12 +1,13 @@
 //! The images among which one choice is made, and the kernels in them.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
 
-use crate::gpu::driver::{Driver, Need};
-use crate::gpu::load::{self, Route};
-use crate::gpu::{Arch, Target, table};
+use crate::gpu::driver::{MAX_PLAIN_PARAMETER_BYTES, Need};
+use crate::gpu::{Arch, Target};
 use crate::inventory::code::Class;
 use crate::inventory::{Function, Image, ImageKind, Module, Role};
+use crate::load::{Candidate, Code, Form};
 use crate::names::Name;
 
 /// Few modules have more.
@@ -27,8 +28,9 @@ pub(crate) struct ImageSet<'a> {
     pub is_pool: bool,
     /// A pool that spans files appears in each; the first answers for its coverage.
     pub is_primary: bool,
-    /// Whether all of its images are raw cubins in host data.
-    pub is_raw: bool,
+    pub(super) form: Form,
+    /// What loading its kernels depends on. Most have the same. `describe_code` fills this.
+    pub(super) codes: Vec<Arc<Code>>,
     /// The architectures of its code, if that is only in a form whose kernels we cannot list.
     pub opaque: Option<Vec<Arch>>,
     /// Where its module lies, if that holds nothing but LTO-IR.
@@ -55,8 +57,8 @@ pub(crate) struct Kernel<'a> {
     pub builds: Vec<(usize, &'a Function)>,
     /// Its class in the pre-link PTX that its fallback slots stand for.
     pub(super) before_link: Vec<(Target, Class)>,
-    /// Whether any of its builds is real. `FileCode::new` sets this and `index`.
-    pub is_ever_real: bool,
+    /// Among its image set's `codes`.
+    code: usize,
     pub registration: Registration,
 }
 
@@ -74,12 +76,6 @@ pub(crate) enum Registration {
 impl<'a> Slot<'a> {
     pub fn own(image: &'a Image) -> Option<Self> {
         Some(Self { target: image.target()?, image, is_own: true, is_fallback: false })
-    }
-
-    /// What this image needs, and the GPU's last driver, if that driver is too old for it.
-    pub fn outlives(&self, sm: u32) -> Option<(Need, Driver)> {
-        let last = Driver::last_for(sm)?;
-        self.image.need().filter(|need| need.driver() > last).map(|need| (need, last))
     }
 }
 
@@ -105,7 +101,7 @@ impl<'a> ImageSet<'a> {
         }
         let mut set = Self {
             may_hold_code: module.may_hide_kernels(),
-            is_raw: module.is_raw_cubin(),
+            form: form_of(module),
             opaque: is_opaque(module)
                 .then(|| module.images.iter().filter_map(|image| image.arch).collect()),
             lto_ir_in: Some(module.role)
@@ -126,13 +122,13 @@ impl<'a> ImageSet<'a> {
     }
 
     pub(super) fn note_registration(&mut self, unregistered: &HashSet<Name>) {
-        let sm = |slot: &Slot| table::current_number(slot.target.arch().number);
-        let newest = self.slots.iter().filter(|slot| !slot.is_fallback).map(sm).max();
+        let device = |slot: &Slot| slot.target.device().renamed();
+        let newest = self.slots.iter().filter(|slot| !slot.is_fallback).map(device).max();
         for kernel in &mut self.kernels {
-            let mut sms = kernel.builds.iter().map(|&(slot, _)| sm(&self.slots[slot]));
+            let mut devices = kernel.builds.iter().map(|&(slot, _)| device(&self.slots[slot]));
             kernel.registration = match unregistered.contains(kernel.name) {
                 false => Registration::Registered,
-                true if sms.any(|sm| Some(sm) == newest) => Registration::Missing,
+                true if devices.any(|device| Some(device) == newest) => Registration::Missing,
                 true => Registration::Dead,
             };
         }
@@ -159,56 +155,92 @@ impl<'a> ImageSet<'a> {
         kernel.builds.iter().map(|&(slot, function)| (&self.slots[slot], function))
     }
 
-    /// The images that could be loaded for `kernel`, and whether each holds it. The driver chooses
-    /// for a whole module, but host code takes from a pool only an image that has the kernel.
-    pub fn candidates(&self, kernel: Option<&Kernel>) -> impl Iterator<Item = (&Slot<'a>, bool)> {
-        let pooled = kernel.filter(|_| self.is_pool);
-        let builds = pooled
-            .into_iter()
-            .flat_map(|kernel| &kernel.builds)
-            .map(|&(at, _)| (&self.slots[at], true));
-        let choices = self.choices.values().filter(move |_| pooled.is_none()).map(move |&at| {
-            let slot = &self.slots[at];
-            (slot, slot.is_fallback || kernel.is_none_or(|kernel| kernel.is_in(at)))
-        });
-        builds.chain(choices)
+    /// Whether all of its images are raw cubins in host data.
+    pub fn is_raw(&self) -> bool {
+        self.form == Form::RawCubin
     }
 
-    /// The class of `kernel` in the images for `target`, if known. In a pool, the worst of them.
-    pub fn class(&self, kernel: &Kernel, target: Target) -> Option<Class> {
-        let builds = self.builds(kernel).filter(|(slot, _)| slot.target == target);
-        builds.filter_map(|(_, function)| function.class).max().or_else(|| {
-            let serves = |(own, _): &&(Target, _)| target.is_ptx() && *own <= target;
-            kernel.before_link.iter().filter(serves).max().map(|&(_, class)| class)
-        })
+    /// What `load` is asked about for one of its `members`.
+    pub fn code(&self, kernel: Option<&Kernel>) -> &Arc<Code> {
+        &self.codes[kernel.map_or(0, |kernel| kernel.code)]
     }
 
-    /// The class of `kernel` for `target`, if it is a stub there.
-    pub fn stub(&self, kernel: &Kernel, target: Target) -> Option<Class> {
-        self.class(kernel, target).filter(|&class| kernel.is_stub_as(class))
+    /// Whether an image that was read lacks a kernel that another has.
+    pub fn has_uneven_images(&self) -> bool {
+        let mut candidates = self.codes.iter().flat_map(|code| &code.candidates);
+        candidates
+            .any(|it| !it.has_kernel && !self.slots[self.choices[&it.target]].image.is_unread())
     }
 
-    /// The images in which `kernel` is real.
-    pub fn real_in<'b>(&'b self, kernel: &'b Kernel<'a>) -> impl Iterator<Item = Target> {
-        let real = self.builds(kernel).filter(|(_, function)| function.class == Some(Class::Real));
-        real.map(|(slot, _)| slot.target)
+    /// `is_optional` says that host code has something to fall back on.
+    pub(super) fn describe_code(&mut self, is_optional: bool) {
+        if self.kernels.is_empty() {
+            let candidate = |(&target, &at): (&Target, &usize)| Candidate {
+                has_kernel: true,
+                need: self.slots[at].image.need(),
+                ..Candidate::lacking(target)
+            };
+            let candidates = self.choices.iter().map(candidate).collect();
+            let code = Code { candidates, form: Form::NoKernel, is_optional, ..Code::default() };
+            self.codes = vec![Arc::new(code)];
+        }
+        let needs: Vec<Option<Need>> = self.slots.iter().map(|slot| slot.image.need()).collect();
+        let mut indexes: HashMap<Arc<Code>, usize> = HashMap::new();
+        let mut code = Code { form: self.form, is_optional, ..Code::default() };
+        for at in 0..self.kernels.len() {
+            self.fill(&mut code, &self.kernels[at], &needs);
+            let is_as_last = self.codes.last().is_some_and(|last| **last == code);
+            let known =
+                if is_as_last { Some(self.codes.len() - 1) } else { indexes.get(&code).copied() };
+            self.kernels[at].code = known.unwrap_or_else(|| {
+                let code = Arc::new(code.clone());
+                indexes.insert(code.clone(), self.codes.len());
+                self.codes.push(code);
+                self.codes.len() - 1
+            });
+        }
+    }
+
+    /// The driver chooses an image for a whole module, but host code takes from a pool only one that
+    /// has the kernel. Of several for one target it may take any, so the worst stands for them.
+    fn fill(&self, code: &mut Code, kernel: &Kernel, needs: &[Option<Need>]) {
+        code.is_dead = kernel.is_dead();
+        code.is_ever_real = kernel.builds.iter().any(|(_, it)| it.class == Some(Class::Real));
+        code.candidates.clear();
+        let mut parameters = None;
+        if kernel.builds.iter().any(|(_, it)| it.parameter_bytes > Some(MAX_PLAIN_PARAMETER_BYTES))
+        {
+            parameters = Some(Need::Parameters);
+        }
+        for (&target, &at) in self.choices.iter().filter(|_| !self.is_pool) {
+            let mut candidate = Candidate::lacking(target);
+            if self.slots[at].is_fallback {
+                candidate.has_kernel = true;
+                candidate.need = Need::stricter(needs[at], parameters);
+                candidate.class = kernel.class_before_link(target);
+            }
+            code.candidates.push(candidate);
+        }
+        for &(at, function) in &kernel.builds {
+            let target = self.slots[at].target;
+            let found = code.candidates.binary_search_by_key(&target, |it| it.target);
+            let index = found.unwrap_or_else(|index| {
+                code.candidates.insert(index, Candidate::lacking(target));
+                index
+            });
+            let candidate = &mut code.candidates[index];
+            if self.is_pool || self.choices[&target] == at || candidate.has_kernel {
+                candidate.has_kernel = true;
+                candidate.need =
+                    Need::stricter(candidate.need, Need::stricter(needs[at], parameters));
+                candidate.class = candidate.class.max(function.class);
+                candidate.has_huge_stack |= function.has_huge_stack();
+            }
+        }
     }
 
     pub fn is_ptx_only(&self, kernel: &Kernel) -> bool {
         self.builds(kernel).all(|(slot, _)| slot.target.is_ptx())
-    }
-
-    /// How `kernel` reaches a GPU, and from which image. It is lost if the image picked lacks it,
-    /// even though another has it.
-    pub fn reach(
-        &self,
-        kernel: Option<&Kernel>,
-        sm: u32,
-        driver: Option<Driver>,
-    ) -> Option<(Route, &Slot<'a>)> {
-        let candidates =
-            self.candidates(kernel).map(|(slot, holds)| (slot.target, holds.then_some(slot)));
-        load::pick(candidates, sm, driver).and_then(|(route, slot)| Some((route, slot?)))
     }
 }
 
@@ -220,7 +252,7 @@ impl<'a> Kernel<'a> {
             index: 0,
             builds,
             before_link: Vec::new(),
-            is_ever_real: false,
+            code: 0,
             registration: Registration::Unknown,
         }
     }
@@ -229,25 +261,20 @@ impl<'a> Kernel<'a> {
         self.registration == Registration::Dead
     }
 
-    /// Whether it is known to be real in every image that has it.
-    pub fn is_always_real(&self) -> bool {
-        let classes = self.builds.iter().map(|(_, function)| function.class);
-        let before_link = self.before_link.iter().map(|&(_, class)| Some(class));
-        classes.chain(before_link).all(|class| class == Some(Class::Real))
+    /// Its class in the PTX from which the driver would link it again for `target`.
+    fn class_before_link(&self, target: Target) -> Option<Class> {
+        let serving = self.before_link.iter().filter(|(own, _)| *own <= target);
+        serving.max().map(|&(_, class)| class)
     }
+}
 
-    /// Some kernels only wait, print or assert, so doing no work makes a stub only if another image
-    /// has a real body. One that always traps is a stub anyway.
-    pub(super) fn is_stub_as(&self, class: Class) -> bool {
-        match class {
-            Class::Real => false,
-            Class::Trap => true,
-            _ => self.is_ever_real,
-        }
-    }
-
-    fn is_in(&self, slot: usize) -> bool {
-        self.builds.binary_search_by_key(&slot, |&(slot, _)| slot).is_ok()
+fn form_of(module: &Module) -> Form {
+    if module.is_raw_cubin() {
+        Form::RawCubin
+    } else if module.is_ptx_string() {
+        Form::PtxString
+    } else {
+        Form::Kernel
     }
 }
 

@@ -177,8 +177,7 @@ fn fallbacks<'a>(modules: &[&'a Module]) -> Vec<Slot<'a>> {
     let fallback = |target: Target| {
         let serves = |slot: &Slot| {
             slot.target == target
-                || slot.target.is_portable_ptx()
-                    && slot.target.arch().number <= target.arch().number
+                || slot.target.is_portable_ptx() && slot.target.device() <= target.device()
         };
         let best_of =
             |module: &&'a Module| ptx_of(module).filter(serves).max_by_key(|slot| slot.target);

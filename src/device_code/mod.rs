@@ -4,31 +4,45 @@
 //! pre-link code gives way to its linked form, and lone images are pooled.
 
 pub(crate) mod cut;
+mod hosts;
 mod image_set;
 pub(crate) mod link;
+pub(crate) mod matrix;
 mod measure;
 pub(crate) mod packages;
 mod pool;
+pub(crate) mod probe;
 pub(crate) mod sizes;
 pub(crate) mod support;
+pub(crate) mod support_table;
 mod twins;
+mod variants;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 
+use hosts::Faults;
 pub(crate) use image_set::{ImageSet, Kernel, Registration, Slot};
 pub(crate) use measure::NoFigure;
+use packages::Packages;
 
-use crate::input::{CudaFile, NESTING, Place};
-use crate::inventory::code::Class;
+use crate::gpu::{Device, Gpu};
+use crate::input::{Build, CudaFile, NESTING, Place};
 use crate::inventory::{Function, Role};
+use crate::load::{Code, FileFacts, HostFile};
 use crate::names::Name;
 use crate::names::readable::{apart, shorten_apart};
 
 pub(crate) struct BuildCode<'a> {
+    pub build: &'a Build,
     /// In the order of the build's files.
     pub files: Vec<FileCode<'a>>,
+    /// In the order of `Build::hosts`.
+    pub hosts: Vec<HostCode>,
+    pub faults: Faults<'a>,
+    packages: OnceLock<Packages>,
 }
 
 /// A file and its image sets.
@@ -37,7 +51,20 @@ pub(crate) struct FileCode<'a> {
     pub sets: Vec<ImageSet<'a>>,
     /// Each kernel once, though several modules may hold it.
     pub names: Vec<&'a Name>,
+    pub facts: FileFacts,
+    pub host: HostFile,
+    own_kernels: OnceLock<KernelsByCode>,
 }
+
+/// A host binary, with or without device code.
+pub(crate) struct HostCode {
+    pub file: HostFile,
+    pub variant_of: Option<usize>,
+    pub has_code: bool,
+}
+
+/// How many kernels have each set of copies. A kernel has a copy in each module that holds it.
+pub(crate) type KernelsByCode = BTreeMap<Vec<Arc<Code>>, usize>;
 
 /// One kernel in one of its own file's images.
 #[derive(Clone, Copy)]
@@ -49,7 +76,8 @@ pub(crate) struct Row<'a> {
 }
 
 impl<'a> BuildCode<'a> {
-    pub fn new(files: &'a [CudaFile]) -> Self {
+    pub fn new(build: &'a Build) -> Self {
+        let files = &build.files;
         let links = link::DeviceLinks::new(files);
         let bare = pool::bare(files);
         let all = files.par_iter().zip(bare).enumerate().map(|(index, (file, mut sets))| {
@@ -68,25 +96,56 @@ impl<'a> BuildCode<'a> {
             sets.retain(|set| set.needs_coverage() || set.opaque.is_some());
             FileCode::new(file, sets)
         });
-        Self { files: all.collect() }
+        let mut files: Vec<FileCode> = all.collect();
+
+        let faults = Faults::of(build);
+        let facts = hosts::facts(build, &files, &faults);
+        let tied = HostFile::all(&facts);
+        let mut hosts = Vec::new();
+        for (index, (facts, host)) in facts.into_iter().zip(tied).enumerate() {
+            let file = files.get_mut(index);
+            if file.as_ref().is_none_or(|file| file.file.inventory.host.is_some()) {
+                hosts.push(HostCode {
+                    file: host.clone(),
+                    variant_of: facts.variant_of,
+                    has_code: !facts.codes.is_empty(),
+                });
+            }
+            if let Some(file) = file {
+                file.facts = facts;
+                file.host = host;
+            }
+        }
+        Self { build, files, hosts, faults, packages: OnceLock::new() }
     }
 
-    /// Each file alone, but the objects of a static library together.
-    pub fn libraries(&self) -> impl Iterator<Item = &[FileCode<'a>]> {
-        self.files.chunk_by(|a, b| a.file.in_static_library && a.library() == b.library())
+    pub fn packages(&self) -> &Packages {
+        self.packages.get_or_init(|| Packages::of(self))
     }
+
+    /// The GPUs that a table shows unless it is asked for others.
+    pub fn usual_gpus(&self) -> Vec<Gpu> {
+        let could_run =
+            |gpu: &Gpu| self.files.iter().any(|file| gpu.runs(file.facts.host.processor));
+        Gpu::common().filter(|gpu| gpu.processor.is_none() || could_run(gpu)).collect()
+    }
+}
+
+/// Each file alone, but the objects of a static library together.
+fn libraries<'b, 'a>(files: &'b [FileCode<'a>]) -> impl Iterator<Item = &'b [FileCode<'a>]> {
+    files.chunk_by(|a, b| a.file.in_static_library && a.library() == b.library())
 }
 
 impl<'a> FileCode<'a> {
     /// Numbers the image sets and their kernels.
     fn new(file: &'a CudaFile, mut sets: Vec<ImageSet<'a>>) -> Self {
+        let has_fallback = sets.iter().any(|set| !set.is_raw());
+        sets.par_iter_mut().for_each(|set| set.describe_code(has_fallback && set.is_raw()));
         let (mut names, mut indexes) = (Vec::new(), HashMap::new());
         let is_alone = sets.len() == 1;
         for (index, set) in sets.iter_mut().enumerate() {
             set.index = index;
             for kernel in &mut set.kernels {
-                kernel.is_ever_real =
-                    kernel.builds.iter().any(|(_, function)| function.class == Some(Class::Real));
                 // An image set has each name once.
                 kernel.index = if is_alone {
                     names.len()
@@ -98,7 +157,14 @@ impl<'a> FileCode<'a> {
                 }
             }
         }
-        Self { file, sets, names }
+        Self {
+            file,
+            sets,
+            names,
+            facts: FileFacts::default(),
+            host: HostFile::default(),
+            own_kernels: OnceLock::new(),
+        }
     }
 
     pub fn place(&self) -> &'a Place {
@@ -139,6 +205,41 @@ impl<'a> FileCode<'a> {
         })
     }
 
+    /// Those that its images are named for.
+    pub fn devices(&self) -> BTreeSet<Device> {
+        self.file.inventory.images().filter_map(|image| Some(image.target()?.device())).collect()
+    }
+
+    /// The GPUs that `driver` holds it to without `gpus`: the known ones, and any other that it is built for.
+    pub fn possible_gpus(&self) -> Vec<Gpu> {
+        let mut gpus: BTreeSet<Gpu> = Gpu::known().collect();
+        gpus.extend(self.devices().into_iter().filter(|it| it.is_plausible()).map(Gpu::from));
+        gpus.into_iter().collect()
+    }
+
+    /// The kernels of `sets`. Its modules without a kernel count together as one more.
+    pub fn count_by_code<'b>(&self, sets: impl Iterator<Item = &'b ImageSet<'b>>) -> KernelsByCode {
+        let mut copies: Vec<Vec<Arc<Code>>> = vec![Vec::new(); self.names.len() + 1];
+        for set in sets.filter(|set| set.needs_coverage()) {
+            for kernel in set.members() {
+                let index = kernel.map_or(self.names.len(), |kernel| kernel.index);
+                copies[index].push(set.code(kernel).clone());
+            }
+        }
+        let mut counts = KernelsByCode::new();
+        for mut copies in copies.into_iter().filter(|copies| !copies.is_empty()) {
+            copies.sort_unstable();
+            copies.dedup();
+            *counts.entry(copies).or_default() += 1;
+        }
+        counts
+    }
+
+    /// Those of `covered_sets`.
+    pub fn own_kernels_by_code(&self) -> &KernelsByCode {
+        self.own_kernels.get_or_init(|| self.count_by_code(self.covered_sets()))
+    }
+
     /// The number that every report gives for this file. Like cuobjdump's, it has CUB's placeholders.
     pub fn kernel_count(&self) -> usize {
         let functions =
@@ -168,7 +269,7 @@ fn around(place: &Place) -> Place {
 
 impl Row<'_> {
     pub fn is_stub(&self) -> bool {
-        !self.kernel.is_dead()
-            && self.function.class.is_some_and(|class| self.kernel.is_stub_as(class))
+        let code = self.set.code(Some(self.kernel));
+        !code.is_dead && code.is_stub_as(self.function.class)
     }
 }

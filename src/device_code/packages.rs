@@ -1,178 +1,160 @@
-//! Which GPUs each installed package serves.
+//! A build's libraries, by the package that each belongs to.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::LazyLock;
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
 
-use rayon::prelude::*;
-use regex::Regex;
+use super::support::{Shortfall, Support};
+use super::{BuildCode, around};
+use crate::gpu::Machine;
+use crate::input::{Build, Owner, Place};
+use crate::inventory::{Host, HostKind};
+use crate::load::{HostFile, Status};
 
-use super::support::{Status, Support};
-use super::{BuildCode, FileCode, around};
-use crate::gpu::Target;
-use crate::gpu::device::Gpu;
-use crate::gpu::driver::{Driver, Need};
-use crate::gpu::load::Route;
-use crate::input::{Build, Owner, Place, without_versions};
-use crate::inventory::HostKind;
-
-/// Packages by GPUs.
-pub(crate) struct SupportTable<'a> {
-    pub gpus: Vec<Gpu>,
-    /// The driver that was asked about.
-    pub driver: Option<Driver>,
-    pub packages: Vec<InstalledPackage<'a>>,
+pub(crate) struct Packages {
+    /// Those that have device code, or host code that asks something of the machine.
+    pub all: Vec<Package>,
+    /// For each of the build's files, an index into `all`.
+    of_file: HashMap<usize, usize>,
+    /// By package and machine. A rule asks once for each kernel.
+    refusals: Mutex<HashMap<(usize, Machine), Option<Refusal>>>,
 }
 
-pub(crate) struct InstalledPackage<'a> {
+/// Why `support` says no, as far as a rule needs to know.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Refusal {
+    OnlyStubs,
+    Other,
+}
+
+pub(crate) struct Package {
     /// `None` if no metadata claims its files.
-    pub owner: Option<&'a Owner>,
+    pub owner: Option<Owner>,
     /// The file or folder that stands for it where its name does not.
     pub place: Place,
-    pub files: Vec<&'a Place>,
-    pub cells: Vec<Cell>,
-}
-
-/// One package on one GPU.
-pub(crate) struct Cell {
-    pub status: Status,
-    /// The oldest driver on which all loads that any driver would load.
-    pub driver: Option<Driver>,
-    pub why_not: Option<WhyNot>,
-}
-
-#[derive(Clone, PartialEq, Eq)]
-pub(crate) enum WhyNot {
-    /// The GPU is part of an Arm chip.
-    BuiltForX86,
-    /// It is built for these alone.
-    NoImage(BTreeSet<Target>),
-    /// The GPU's last driver lacks what the images need.
-    Retired(Need, Driver),
-    OnlyStubs,
-    /// The driver asked about is too old for this or, with `None`, for the GPU itself.
-    OldDriver(Option<Need>, Driver),
-    /// So many kernels, of so many, have no image.
-    Gaps(usize, usize),
+    /// Each with its variants.
+    pub libraries: Vec<Vec<PackageLibrary>>,
 }
 
 /// A file, or the objects of a static library.
-type LibraryFiles<'a> = &'a [FileCode<'a>];
+pub(crate) struct PackageLibrary {
+    pub place: Place,
+    pub host: HostFile,
+    /// Among the build's files. Empty for host code alone.
+    pub files: Range<usize>,
+}
 
-impl<'a> SupportTable<'a> {
-    pub fn new(
-        build: &'a Build,
-        build_code: &'a BuildCode<'a>,
-        gpus: Vec<Gpu>,
-        driver: Option<Driver>,
-    ) -> Self {
-        let mut grouped: BTreeMap<_, (Place, BTreeMap<String, Vec<LibraryFiles>>)> =
-            BTreeMap::new();
-        let has_code = |library: &LibraryFiles| {
-            library.iter().any(|file| file.covered_sets().next().is_some())
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct PackageKey<'a> {
+    /// These come last.
+    is_unclaimed: bool,
+    owner: Option<&'a Owner>,
+    place: Place,
+}
+
+impl Packages {
+    pub(super) fn of(build_code: &BuildCode) -> Self {
+        let all = Package::all(build_code);
+        let mut of_file = HashMap::new();
+        for (index, package) in all.iter().enumerate() {
+            of_file.extend(package.files().map(|file| (file, index)));
+        }
+        Self { all, of_file, refusals: Mutex::default() }
+    }
+}
+
+impl BuildCode<'_> {
+    /// Why the package of the file at `index` is of no use on a machine, if so.
+    pub fn refusal(&self, index: usize, machine: Machine) -> Option<Refusal> {
+        let packages = self.packages();
+        let package = *packages.of_file.get(&index)?;
+        let mut refusals = packages.refusals.lock().unwrap_or_else(PoisonError::into_inner);
+        *refusals.entry((package, machine)).or_insert_with(|| {
+            let support = Support::of(&packages.all[package], self, machine)?;
+            match support.shortfall {
+                Some(Shortfall::OnlyStubs) => Some(Refusal::OnlyStubs),
+                _ => (support.status == Status::None).then_some(Refusal::Other),
+            }
+        })
+    }
+}
+
+impl Package {
+    fn all(build_code: &BuildCode) -> Vec<Self> {
+        let build = build_code.build;
+        let mut libraries = Vec::new();
+        let mut start = 0;
+        for objects in super::libraries(&build_code.files) {
+            let (first, files) = (&objects[0], start..start + objects.len());
+            start = files.end;
+            if objects.iter().any(|file| file.covered_sets().next().is_some()) {
+                let is_whole =
+                    first.file.in_static_library || is_linked(&first.file.inventory.host);
+                let key = PackageKey::of(build, first.place(), first.library(), is_whole);
+                let library =
+                    PackageLibrary { place: first.library(), host: first.host.clone(), files };
+                libraries.push((key, first.facts.variant_of, library));
+            }
+        }
+        for ((place, host), code) in build.hosts().zip(&build_code.hosts) {
+            let facts = code.file.facts;
+            let asks = facts.need.is_some() || facts.fault.is_some() || code.variant_of.is_some();
+            if asks && !code.has_code {
+                let key =
+                    PackageKey::of(build, place, place.clone(), host.kind != HostKind::Object);
+                let host = code.file.clone();
+                let library = PackageLibrary { place: place.clone(), host, files: 0..0 };
+                libraries.push((key, code.variant_of, library));
+            }
+        }
+
+        // A variant joins the first of its kind, whose package it so shares even without an owner.
+        let mut packages: BTreeMap<PackageKey, Vec<Vec<PackageLibrary>>> = BTreeMap::new();
+        let mut variants: BTreeMap<usize, (PackageKey, Vec<PackageLibrary>)> = BTreeMap::new();
+        for (key, variant_of, library) in libraries {
+            match variant_of {
+                Some(first) => variants.entry(first).or_insert((key, Vec::new())).1.push(library),
+                None => packages.entry(key).or_default().push(vec![library]),
+            }
+        }
+        for (key, variants) in variants.into_values() {
+            packages.entry(key).or_default().push(variants);
+        }
+        let package = |(key, libraries): (PackageKey, _)| Self {
+            owner: key.owner.cloned(),
+            place: key.place,
+            libraries,
         };
-        for library in build_code.libraries().filter(has_code) {
-            let (owner, place) = package_of(build, &library[0]);
-            let key = (owner.is_none(), owner, for_any_toolkit(&place));
-            let (_, libraries) = grouped.entry(key).or_insert((place, BTreeMap::new()));
-            libraries.entry(for_any_toolkit(&library[0].library())).or_default().push(library);
-        }
-        let mut packages = Vec::new();
-        for ((_, owner, _), (place, libraries)) in grouped {
-            let libraries: Vec<Vec<LibraryFiles>> = libraries.into_values().collect();
-            let files =
-                libraries.iter().flatten().copied().flatten().map(FileCode::place).collect();
-            let cells = gpus.par_iter().map(|&gpu| cell(&libraries, gpu, driver)).collect();
-            packages.push(InstalledPackage { owner, place, files, cells });
-        }
-        Self { packages, gpus, driver }
+        packages.into_iter().map(package).collect()
     }
 
-    /// Those that have nothing for the GPU in this column.
-    pub fn failing(&self, column: usize) -> impl Iterator<Item = &InstalledPackage<'a>> {
-        self.packages.iter().filter(move |package| package.cells[column].status == Status::None)
+    /// The indexes of its files with device code.
+    pub fn files(&self) -> impl Iterator<Item = usize> {
+        self.libraries.iter().flatten().flat_map(|library| library.files.clone())
+    }
+
+    /// Whether the file at `place` is one of its own, by the metadata.
+    pub fn owns(&self, build: &Build, place: &Place) -> bool {
+        let key = PackageKey::of(build, place, place.clone(), false);
+        self.owner.is_some() && key.owner == self.owner.as_ref() && key.place == self.place
     }
 }
 
-/// A file's owner, and the package or folder in which that is installed. Without an owner, a
-/// library is a package of its own, and loose images and objects go by what was named.
-fn package_of<'a>(build: &'a Build, file: &FileCode) -> (Option<&'a Owner>, Place) {
-    let (owner, library) = (build.owner(file.place()), file.library());
-    let host = file.file.inventory.host.as_ref();
-    let is_linked = host.is_some_and(|host| host.kind != HostKind::Object);
-    let place = match owner {
-        None if is_linked || file.file.in_static_library => library,
-        _ if library.member.is_some() => around(&library),
-        _ if library.base().is_empty() => Place::on_disk("."),
-        _ => Place::on_disk(library.base().trim_end_matches('/')),
-    };
-    (owner, place)
+fn is_linked(host: &Option<Host>) -> bool {
+    host.as_ref().is_some_and(|host| host.kind != HostKind::Object)
 }
 
-/// The same for a library's builds by different toolkits: `libops_cuda118.so`, `cuda_v12/libops.so`.
-fn for_any_toolkit(place: &Place) -> String {
-    static TOOLKIT: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i)(cu|cuda)[-_.]?v?1\d(?:[._]?\d)?x?(\D|$)").expect("a fixed pattern")
-    });
-    // Two packages that differ in a version are not one package's builds.
-    let (package, path) = match &place.member {
-        Some(member) => (place.file.as_str(), member.as_str()),
-        None => (place.base(), place.relative.as_str()),
-    };
-    match place.has_binary_name() {
-        true => format!("{package}!{}", without_versions(&TOOLKIT.replace_all(path, "$1$2"))),
-        false => place.to_string(),
-    }
-}
-
-fn support(library: LibraryFiles, sm: u32, driver: Option<Driver>) -> Support {
-    let mut sum = Support::empty(sm);
-    for file in library {
-        sum.add(&Support::of(file, |set| set.is_primary, sm, driver));
-    }
-    if library[0].place().is_nvidias() { sum.best_only() } else { sum }
-}
-
-/// Each of `libraries` is there in one or more builds, of which the best counts.
-fn cell(libraries: &[Vec<LibraryFiles>], gpu: Gpu, driver: Option<Driver>) -> Cell {
-    let (mut all, mut own, mut kernels) = (Support::empty(gpu.sm), Support::empty(gpu.sm), 0);
-    for builds in libraries {
-        let merit = |(_, it): &(_, Support)| {
-            let runs = it.loaded() > it.too_new().max(it.stubs());
-            // Of builds that do not run, the one that the oldest driver would mend is told of.
-            let how = runs.then(|| (it.too_new() == 0, it.status()));
-            (how, it.driver().map(Reverse))
+impl<'a> PackageKey<'a> {
+    /// A file's owner, and the package or folder in which that is installed. Without an owner, a
+    /// whole library is a package of its own, and loose images and objects go by what was named.
+    fn of(build: &'a Build, file: &Place, library: Place, is_whole: bool) -> Self {
+        let owner = build.owner(file);
+        let place = match owner {
+            None if is_whole => library,
+            _ if library.member.is_some() => around(&library),
+            _ if library.base().is_empty() => Place::on_disk("."),
+            _ => Place::on_disk(library.base().trim_end_matches('/')),
         };
-        let builds = builds.iter().map(|&library| (library, support(library, gpu.sm, driver)));
-        let Some((library, best)) = builds.max_by_key(merit) else { continue };
-        all.add(&best);
-        kernels += library.iter().map(FileCode::own_kernel_count).sum::<usize>();
-        if !library[0].place().is_vendored() {
-            own.add(&best);
-        }
+        Self { is_unclaimed: owner.is_none(), owner, place }
     }
-    // A library that a package only carries along does not make up for its own.
-    let core = if own.is_empty() { all } else { own };
-    let files = || libraries.iter().flatten().copied().flatten();
-    let is_for_x86 =
-        |file: &FileCode| file.file.inventory.host.as_ref().is_some_and(|host| host.is_x86());
-    let old_driver = || all.driver().map(|needed| WhyNot::OldDriver(all.need(), needed));
-    let no = |why_not| Cell { status: Status::None, driver: None, why_not: Some(why_not) };
-    let (status, why_not) = match core.outlived {
-        _ if gpu.is_on_arm() && files().any(is_for_x86) => return no(WhyNot::BuiltForX86),
-        Some((need, last)) if core.loaded() == 0 => return no(WhyNot::Retired(need, last)),
-        None if core.loaded() == 0 => {
-            let counted = files().filter(|file| own.is_empty() || !file.place().is_vendored());
-            let sets = counted.flat_map(FileCode::covered_sets);
-            return no(WhyNot::NoImage(sets.flat_map(|set| set.targets()).collect()));
-        }
-        _ if core.stubs() == core.loaded() => return no(WhyNot::OnlyStubs),
-        _ if core.too_new() == core.loaded() => (Status::None, old_driver()),
-        _ if all.too_new() > 0 => (Status::Partial, old_driver()),
-        _ => {
-            let gaps = all.count(Route::None);
-            (all.status(), (gaps > 0).then_some(WhyNot::Gaps(gaps, kernels.max(gaps))))
-        }
-    };
-    Cell { status, driver: all.driver(), why_not }
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::twins::{name_without_arch, path_without_arch};
 use super::{ImageSet, Kernel, Slot};
+use crate::gpu::{Arch, Target};
 use crate::input::CudaFile;
 use crate::inventory::{Inventory, Role};
 use crate::names::Name;
@@ -26,10 +27,9 @@ pub(super) fn bare(files: &[CudaFile]) -> Vec<Vec<ImageSet<'_>>> {
     let mut by_path: BTreeMap<String, (Vec<usize>, Vec<ImageSet>)> = BTreeMap::new();
     for (index, file) in files.iter().enumerate() {
         for module in file.inventory.modules.iter().filter(|module| module.role == Role::Bare) {
-            let sm =
-                module.images.iter().find_map(|image| image.arch).map_or(0, |arch| arch.number);
+            let device = module.images.iter().find_map(|image| image.arch).map(Arch::device);
             let (owners, parts) =
-                by_path.entry(path_without_arch(&file.place.to_string(), sm)).or_default();
+                by_path.entry(path_without_arch(&file.place.to_string(), device)).or_default();
             owners.push(index);
             parts.push(ImageSet::of(module));
         }
@@ -81,7 +81,7 @@ fn groups<'a>(parts: &[ImageSet<'a>]) -> Vec<PoolGroup<'a>> {
     let holders = holders(parts);
     let key = |(name, held): &Holders| {
         let images = held.keys().flat_map(|&part| parts[part].targets());
-        name_without_arch(name, images.map(|image| image.arch().number))
+        name_without_arch(name, images.map(Target::device))
     };
     let keys: Vec<Option<String>> = holders.iter().map(key).collect();
     let mut families: HashMap<&str, Vec<&Holders>> = HashMap::new();
@@ -114,7 +114,8 @@ fn pool<'a>(
         names.iter().map(|(name, _)| Kernel::new(name, members.len())).collect(),
     );
     set.is_pool = true;
-    set.is_raw = members.iter().all(|member| parts[member.part].is_raw);
+    let forms = || members.iter().map(|member| parts[member.part].form);
+    set.form = forms().min().filter(|&form| forms().all(|other| other == form)).unwrap_or_default();
     // A twin has a name of its own, which an override may select, and so answers for itself.
     let first = members.iter().find(|member| member.has_the_name).map(|member| member.part);
     set.is_primary = owner.is_none() || owner == first;

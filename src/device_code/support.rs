@@ -1,217 +1,204 @@
-//! How some device code reaches each GPU: the model behind the matrix and the support table.
+//! How a package as a whole serves a machine.
 
-use std::collections::HashMap;
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
-use rayon::prelude::*;
-
-use super::{BuildCode, FileCode, ImageSet, Kernel};
-use crate::gpu::device::Gpu;
-use crate::gpu::driver::{Driver, Need};
-use crate::gpu::load::Route;
+use super::packages::{Package, PackageLibrary};
+use super::{BuildCode, FileCode};
+use crate::gpu::{Machine, Route, Target};
 use crate::input::Place;
-use crate::inventory::Host;
+use crate::load::{Floor, Loading, Obstacle, Spared, Status, Tally, load, load_copies};
 
-/// The worst first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Status {
-    None,
-    Partial,
-    Uncertain,
-    Jit,
-    Native,
+/// One package on one machine.
+pub(crate) struct Support<'a> {
+    pub status: Status,
+    /// The oldest driver on which all loads that any driver would load.
+    pub floor: Option<Floor>,
+    pub shortfall: Option<Shortfall<'a>>,
+    /// The variants that serve the machine where another does not.
+    pub serving_variants: Vec<&'a Place>,
 }
 
-impl Status {
-    /// Its name in JSON.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::None => "none",
-            Self::Partial => "partial",
-            Self::Uncertain => "uncertain",
-            Self::Jit => "jit",
-            Self::Native => "native",
-        }
-    }
+/// Why the status is no plain yes. Obstacles are as `load` gave them; the rest count its answers.
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) enum Shortfall<'a> {
+    /// This stops all its kernels, or with a file, that file's host code.
+    Blocked {
+        obstacle: Obstacle,
+        file: Option<&'a Place>,
+    },
+    /// Nothing loads, and it is built for these alone.
+    BuiltFor(BTreeSet<Target>),
+    OnlyStubs,
+    /// Some or all of it needs this driver.
+    NewerDriver(Floor),
+    /// These of NVIDIA's libraries have nothing for the GPU.
+    Libraries(Vec<&'a Place>),
+    Kernels {
+        lacking: usize,
+        of: usize,
+    },
+    /// So many would be compiled from PTX that has no body for them.
+    StaleStubs(usize),
 }
 
-/// The kernels that reach a GPU by one route.
-#[derive(Clone, Copy, Default)]
-struct Share {
-    kernels: usize,
-    stubs: usize,
-    /// Those that need a newer driver than the one that was asked about.
-    too_new: usize,
-    /// The strictest, of their images and of the host code.
-    need: Option<Need>,
+/// One library on one machine.
+struct LibrarySupport<'a> {
+    library: &'a PackageLibrary,
+    files: &'a [FileCode<'a>],
+    host: Loading,
+    /// A library that chooses its kernels counts as its best one.
+    kernels: Tally,
 }
 
-/// Kernels on one GPU. One that several modules of a file hold counts by the worst of them.
-#[derive(Clone, Copy)]
-pub(crate) struct Support {
-    sm: u32,
-    /// By `Route`.
-    shares: [Share; 4],
-    /// What an image needs that the GPU's last driver lacks, and that driver.
-    pub outlived: Option<(Need, Driver)>,
-}
-
-fn stricter(one: Option<Need>, other: Option<Need>) -> Option<Need> {
-    if one == other { one } else { Need::strictest(one.into_iter().chain(other)) }
-}
-
-impl Support {
-    pub fn empty(sm: u32) -> Self {
-        Self { sm, shares: Default::default(), outlived: None }
-    }
-
-    /// Of the image sets of a file that are `wanted`.
-    pub fn of(
-        code: &FileCode,
-        wanted: fn(&ImageSet) -> bool,
-        sm: u32,
-        driver: Option<Driver>,
-    ) -> Self {
-        let mut support = Self::empty(sm);
-        let of_host = code.file.inventory.host.as_ref().and_then(Host::need);
-        let mut kernels: HashMap<Option<usize>, (Route, bool, Option<Need>)> = HashMap::new();
-        // Raw cubins have a fallback, and speak for a file only if it has nothing else.
-        let is_all_raw = code.sets.iter().all(|set| set.is_raw);
-        let sets = code.sets.iter().filter(|set| set.needs_coverage() && wanted(set));
-        for set in sets.filter(|set| set.is_raw == is_all_raw) {
-            for kernel in set.members().filter(|kernel| !kernel.is_some_and(Kernel::is_dead)) {
-                let entry = kernels.entry(kernel.map(|kernel| kernel.index));
-                let (route, is_stub, need) = entry.or_insert((Route::Native, false, of_host));
-                let reach = set.reach(kernel, sm, driver);
-                let outlived = reach.and_then(|(_, slot)| slot.outlives(sm));
-                support.outlived = support.outlived.or(outlived);
-                let Some((own_route, slot)) = reach.filter(|_| outlived.is_none()) else {
-                    *route = Route::None;
-                    continue;
-                };
-                *route = own_route.min(*route);
-                *is_stub |= kernel.is_some_and(|kernel| set.stub(kernel, slot.target).is_some());
-                *need = stricter(*need, slot.image.need());
+impl<'a> LibrarySupport<'a> {
+    fn of(library: &'a PackageLibrary, build_code: &'a BuildCode<'a>, machine: Machine) -> Self {
+        let files = &build_code.files[library.files.clone()];
+        let mut kernels = Tally::default();
+        if let Some(best) = library.host.stand_in(machine) {
+            kernels.count(best, 1);
+        } else {
+            for file in files {
+                for (copies, &count) in file.own_kernels_by_code() {
+                    let Some(loading) = load_copies(copies, &file.host, machine) else { continue };
+                    if !matches!(loading.spared, Some(Spared::Dead | Spared::Optional)) {
+                        kernels.count(loading, count);
+                    }
+                }
             }
         }
-        for (route, is_stub, need) in kernels.into_values() {
-            let too_new = driver.is_some_and(|driver| support.floor(need) > driver).into();
-            let one = Share { kernels: 1, stubs: is_stub.into(), too_new, need };
-            support.shares[route as usize].add(one);
+        Self { library, files, host: load(None, &library.host, machine), kernels }
+    }
+
+    fn serves(&self) -> bool {
+        self.host.obstacle.is_none() && (self.files.is_empty() || self.kernels.runs())
+    }
+
+    fn floor(&self) -> Option<Floor> {
+        if self.files.is_empty() { Some(self.host.floor) } else { self.kernels.floor }
+    }
+
+    /// Whether it is for another processor, and that is nothing to hold against it.
+    fn is_elsewhere(&self) -> bool {
+        self.host.spared == Some(Spared::OtherProcessor)
+            || self.files.is_empty() && matches!(self.host.obstacle, Some(Obstacle::Processor(_)))
+    }
+
+    /// Of variants that do not serve, the best is the one that the oldest driver would mend.
+    fn merit(&self) -> impl Ord + use<> {
+        let how = self.serves().then(|| (self.kernels.too_new == 0, self.kernels.status()));
+        (how, self.floor().map(Reverse))
+    }
+}
+
+impl<'a> Support<'a> {
+    /// `None` if the package is for another processor, and another package for this one.
+    pub fn of(
+        package: &'a Package,
+        build_code: &'a BuildCode<'a>,
+        machine: Machine,
+    ) -> Option<Self> {
+        let mut chosen = Vec::new();
+        let mut serving_variants = Vec::new();
+        for variants in &package.libraries {
+            let mut all: Vec<LibrarySupport> =
+                variants.iter().map(|it| LibrarySupport::of(it, build_code, machine)).collect();
+            all.retain(|variant| !variant.is_elsewhere());
+            if all.iter().any(|variant| !variant.serves()) {
+                let serving = all.iter().filter(|variant| variant.serves());
+                serving_variants.extend(serving.map(|variant| &variant.library.place));
+            }
+            chosen.extend(all.into_iter().max_by_key(LibrarySupport::merit));
         }
-        support
+        if chosen.is_empty() {
+            return None;
+        }
+        let (status, shortfall) = judge(&chosen);
+        let mut floor = chosen.iter().filter_map(LibrarySupport::floor).max();
+        if status == Status::None && !matches!(shortfall, Some(Shortfall::NewerDriver(_))) {
+            floor = None;
+        }
+        Some(Self { status, floor, shortfall, serving_variants })
     }
+}
 
-    pub fn add(&mut self, other: &Self) {
-        self.shares.iter_mut().zip(other.shares).for_each(|(own, other)| own.add(other));
-        self.outlived = self.outlived.or(other.outlived);
+fn judge<'a>(libraries: &[LibrarySupport<'a>]) -> (Status, Option<Shortfall<'a>>) {
+    if let Some(shortfall) = refusal(libraries) {
+        return (Status::None, Some(shortfall));
     }
-
-    /// Only the kernels with the best route, which a library that chooses at run time would take.
-    pub fn best_only(mut self) -> Self {
-        let best = self.shares.iter().rposition(|share| share.kernels > 0).unwrap_or(0);
-        self.shares[..best].fill(Share::default());
-        self
+    let all = sum(libraries.iter());
+    let without = nvidias_without_kernels(libraries);
+    let shortfall = if all.too_new > 0 {
+        all.floor.map(Shortfall::NewerDriver)
+    } else if all.lacking > without.len() {
+        let others = libraries.iter().filter(|it| !it.library.host.facts.chooses_kernels);
+        let kernels: usize = others.flat_map(|it| it.files).map(FileCode::own_kernel_count).sum();
+        let lacking = all.lacking - without.len();
+        Some(Shortfall::Kernels { lacking, of: kernels.max(lacking) })
+    } else if !without.is_empty() {
+        Some(Shortfall::Libraries(without))
+    } else {
+        (all.stale_stubs > 0).then_some(Shortfall::StaleStubs(all.stale_stubs))
+    };
+    match shortfall {
+        Some(_) => (Status::Partial, shortfall),
+        None if all.is_empty() => (Status::All(Route::Native), None),
+        None => (all.status(), None),
     }
+}
 
-    pub fn count(&self, route: Route) -> usize {
-        self.shares[route as usize].kernels
+/// Why the package is of no use on the machine, if so.
+fn refusal<'a>(libraries: &[LibrarySupport<'a>]) -> Option<Shortfall<'a>> {
+    // A library that a package only carries along does not make up for its own.
+    let is_own = |it: &LibrarySupport| !it.kernels.is_empty() && !it.library.place.is_vendored();
+    let has_own = libraries.iter().any(is_own);
+    let core = || libraries.iter().filter(|it| is_own(it) || !has_own);
+    let kernels = sum(core());
+    let newer_driver = || libraries.iter().filter_map(LibrarySupport::floor).max();
+
+    match kernels.obstacle.filter(|_| kernels.reaching() == 0) {
+        Some(Obstacle::NoImage) => {
+            let sets = core().flat_map(|it| it.files).flat_map(FileCode::covered_sets);
+            return Some(Shortfall::BuiltFor(sets.flat_map(|set| set.targets()).collect()));
+        }
+        Some(obstacle) => return Some(Shortfall::Blocked { obstacle, file: None }),
+        None if kernels.is_empty() => {}
+        None if kernels.stubs == kernels.reaching() => return Some(Shortfall::OnlyStubs),
+        None if kernels.too_new == kernels.reaching() => {
+            return newer_driver().map(Shortfall::NewerDriver);
+        }
+        None => {}
     }
-
-    fn loading(&self) -> Share {
-        let mut sum = Share::default();
-        self.shares[1..].iter().for_each(|&share| sum.add(share));
-        sum
-    }
-
-    pub fn loaded(&self) -> usize {
-        self.loading().kernels
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.shares.iter().all(|share| share.kernels == 0)
-    }
-
-    /// Of those that load.
-    pub fn stubs(&self) -> usize {
-        self.loading().stubs
-    }
-
-    /// Of those that load.
-    pub fn too_new(&self) -> usize {
-        self.loading().too_new
-    }
-
-    fn floor(&self, need: Option<Need>) -> Driver {
-        let first = Driver::first_for(self.sm);
-        need.map_or(first, |need| need.driver().max(first))
-    }
-
-    /// The oldest driver that knows the GPU, and loads the host code and every image picked for it.
-    pub fn driver(&self) -> Option<Driver> {
-        (self.loaded() > 0).then(|| self.floor(self.loading().need))
-    }
-
-    /// What asks for that driver, unless the GPU itself does.
-    pub fn need(&self) -> Option<Need> {
-        self.loading().need.filter(|need| need.driver() > Driver::first_for(self.sm))
-    }
-
-    pub fn status(&self) -> Status {
-        match self.shares.map(|share| share.kernels > 0) {
-            [_, false, false, false] => Status::None,
-            [true, ..] => Status::Partial,
-            [_, true, ..] => Status::Uncertain,
-            [_, _, true, _] => Status::Jit,
-            _ => Status::Native,
+    for library in libraries {
+        match library.host.obstacle {
+            Some(Obstacle::OldDriver { .. }) => {
+                return newer_driver().max(Some(library.host.floor)).map(Shortfall::NewerDriver);
+            }
+            Some(obstacle) => {
+                return Some(Shortfall::Blocked { obstacle, file: Some(&library.library.place) });
+            }
+            None => {}
         }
     }
+    let without = nvidias_without_kernels(libraries);
+    let with_code = libraries.iter().filter(|it| !it.kernels.is_empty()).count();
+    (!has_own && 2 * without.len() > with_code).then_some(Shortfall::Libraries(without))
 }
 
-impl Share {
-    fn add(&mut self, other: Self) {
-        self.kernels += other.kernels;
-        self.stubs += other.stubs;
-        self.too_new += other.too_new;
-        self.need = stricter(self.need, other.need);
+fn nvidias_without_kernels<'a>(libraries: &[LibrarySupport<'a>]) -> Vec<&'a Place> {
+    let mut places = Vec::new();
+    for LibrarySupport { library, kernels, .. } in libraries {
+        if library.host.facts.chooses_kernels && kernels.lacking > 0 {
+            places.push(&library.place);
+        }
     }
+    places
 }
 
-/// Files by GPUs.
-#[derive(Default)]
-pub(crate) struct Matrix {
-    pub gpus: Vec<Gpu>,
-    pub rows: Vec<MatrixRow>,
-}
-
-pub(crate) struct MatrixRow {
-    pub place: Place,
-    pub kernels: usize,
-    /// Every kernel, on each GPU.
-    pub cells: Vec<Support>,
-    is_judged_whole: bool,
-}
-
-impl MatrixRow {
-    /// The kernels that count on each GPU.
-    pub fn judged(&self) -> impl Iterator<Item = Support> {
-        self.cells.iter().map(|&cell| if self.is_judged_whole { cell.best_only() } else { cell })
+fn sum<'a>(libraries: impl Iterator<Item = &'a LibrarySupport<'a>>) -> Tally {
+    let mut sum = Tally::default();
+    for library in libraries {
+        sum.add(&library.kernels);
     }
-}
-
-impl Matrix {
-    /// `is_judged_whole` says of a file whether one kernel that loads covers a GPU.
-    pub fn new(
-        build_code: &BuildCode,
-        gpus: Vec<Gpu>,
-        driver: Option<Driver>,
-        is_judged_whole: impl Fn(&Place) -> bool + Sync,
-    ) -> Self {
-        let row = |code: &FileCode| MatrixRow {
-            place: code.place().clone(),
-            kernels: code.kernel_count(),
-            cells: gpus.par_iter().map(|gpu| Support::of(code, |_| true, gpu.sm, driver)).collect(),
-            is_judged_whole: is_judged_whole(code.place()),
-        };
-        Self { rows: build_code.files.par_iter().map(row).collect(), gpus }
-    }
+    sum
 }

@@ -7,7 +7,7 @@ use super::groups::FileGroup;
 use super::{DraftDetail, patterns};
 use crate::device_code::{FileCode, ImageSet, Kernel, Row};
 use crate::gpu::occupancy::MAX_REGISTERS;
-use crate::gpu::{Target, table};
+use crate::gpu::{Device, Target};
 use crate::inventory::resource::{Resource, UNBOUNDED};
 use crate::rules::{Rule, debug_build, unknown_image, unmeasured};
 
@@ -34,7 +34,7 @@ pub(super) struct DraftRequirements {
     pub lowered: Vec<(&'static Rule, &'static str)>,
     pub other_archs: Vec<(Vec<String>, Archs)>,
     /// For an SM, the templates of which only some instantiations are built for it.
-    pub split: Vec<(u32, Vec<String>)>,
+    pub split: Vec<(Device, Vec<String>)>,
     /// Kernels with a stack in a file that otherwise has none; `None` if it has no bound.
     pub stacks: Vec<(Vec<String>, Option<u64>)>,
     pub unmeasured: Vec<String>,
@@ -69,7 +69,7 @@ impl DraftRequirements {
         let all: BTreeSet<&str> = templates.keys().copied().collect();
 
         // A gap among raw cubins fails nothing.
-        templates.values_mut().for_each(|members| members.retain(|(set, _)| !set.is_raw));
+        templates.values_mut().for_each(|members| members.retain(|(set, _)| !set.is_raw()));
         templates.retain(|_, members| !members.is_empty());
         let (archs, other_archs) = architectures(group, &templates, detail);
         let mut this = Self {
@@ -191,15 +191,15 @@ fn in_every_module(members: &[(&ImageSet, &Kernel)]) -> Archs {
     common(sets.into_iter()).unwrap_or_default()
 }
 
-fn split(templates: &Templates, all: &BTreeSet<&str>) -> Vec<(u32, Vec<String>)> {
-    let sm_of = |target: Target| (!target.is_ptx()).then_some(target.arch().number);
-    let mut by_sm: BTreeMap<u32, BTreeSet<&str>> = BTreeMap::new();
+fn split(templates: &Templates, all: &BTreeSet<&str>) -> Vec<(Device, Vec<String>)> {
+    let sm_of = |target: Target| (!target.is_ptx()).then_some(target.device());
+    let mut by_sm: BTreeMap<Device, BTreeSet<&str>> = BTreeMap::new();
     for (&name, members) in templates {
-        let common: BTreeSet<u32> =
+        let common: BTreeSet<Device> =
             in_every_module(members).into_iter().filter_map(sm_of).collect();
         let builds = members.iter().flat_map(|(set, kernel)| set.builds(kernel));
         let own = builds.filter(|(slot, _)| slot.is_own).filter_map(|(slot, _)| sm_of(slot.target));
-        for sm in own.filter(|&sm| !common.contains(&sm) && table::is_plausible(sm)) {
+        for sm in own.filter(|&sm| !common.contains(&sm) && sm.is_plausible()) {
             by_sm.entry(sm).or_default().insert(name);
         }
     }

@@ -1,7 +1,7 @@
 //! Writes requirements as a commented policy.
 
-use super::Floor;
 use super::files::Required;
+use super::floor::DraftFloor;
 use super::requirements::{Archs, DraftRequirements, Limits, common};
 use crate::gpu::{Target, arch_list};
 use crate::inventory::resource::Resource;
@@ -23,7 +23,7 @@ pub(super) fn write(
     artifacts: &[String],
     files: &[Required],
     groups: &[DraftRequirements],
-    floor: Option<Floor>,
+    floor: Option<DraftFloor>,
 ) -> String {
     let Some(group) = groups.first() else { return String::new() };
     let of_kernels = groups.iter().flat_map(|group| &group.other_archs).map(|(_, archs)| archs);
@@ -61,12 +61,13 @@ pub(super) fn write(
         });
         lines.push(archs("also-archs", &top.also));
     }
-    if let Some(Floor { need, without_ptx }) = floor {
-        let driver = need.driver();
+    if let Some(DraftFloor { floor, without_ptx }) = floor {
+        let driver = floor.driver;
         let value =
             driver.branch().map_or(quoted(&driver.0.to_string()), |branch| branch.to_string());
+        let cause = floor.need.map(|need| format!(", because of {need}")).unwrap_or_default();
         lines.push(format!(
-            "\n# The oldest NVIDIA driver that loads all of this, because of {need}."
+            "\n# The oldest NVIDIA driver on which each GPU loads its image{cause}."
         ));
         lines.extend(without_ptx.map(|older| {
             format!("# Machine code alone needs {}. Add `gpus` and that driver to promise it to those GPUs.", older.short())
@@ -161,7 +162,8 @@ fn overrides_for(group: &DraftRequirements, top: &Top) -> Vec<String> {
     for (kernels, own) in &group.other_archs {
         items.push(item(kernels, vec![also_archs(own)]));
     }
-    for (sm, templates) in &group.split {
+    for (device, templates) in &group.split {
+        let sm = device.arch();
         let sm =
             explained(format!("sm: {sm}"), "these templates must keep some instantiation for it");
         items.push(item(&[], vec![sm, list("require-kernels", templates)]));

@@ -1,6 +1,6 @@
 //! Architecture lists as nvcc, CMake and PyTorch spell them.
 
-use super::{Arch, Suffix, Target, table};
+use super::{Arch, Device, Suffix, Target, table};
 
 /// PyTorch's names. The last architecture of each also gets PTX, except on Tegra and Tesla.
 const TORCH_NAMES: [(&str, &str); 15] = [
@@ -120,9 +120,9 @@ fn not_an_arch(text: &str, lower: &str) -> String {
 }
 
 /// Reads the SM of a device, which has no suffix.
-pub(crate) fn parse_sm(text: &str) -> Result<u32, String> {
+pub(super) fn parse_device(text: &str) -> Result<Device, String> {
     match parse_arch(text)? {
-        Arch { number, suffix: None } => Ok(number),
+        Arch { number, suffix: None } => Ok(Device(number)),
         Arch { number, .. } => {
             Err(format!("`{text}`: a suffix belongs to code, not to a GPU; write sm_{number}"))
         }

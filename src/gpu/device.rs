@@ -1,224 +1,116 @@
-//! GPUs by product name or SM.
+//! A GPU's chip, which settles what code it runs and which drivers know it.
 
 use std::fmt;
 
-use super::products::{self, Product};
-use super::{arch_list, table};
+use super::driver::Driver;
+use super::{Arch, Processor, Version, table};
 
-/// A GPU as the user named it.
+/// An SM as hardware. Later ones sort after earlier ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Gpu {
-    pub sm: u32,
-    product: Option<&'static str>,
+pub(crate) struct Device(pub(super) u32);
+
+impl Arch {
+    /// The chip that this code is named for.
+    pub(crate) fn device(self) -> Device {
+        Device(self.number)
+    }
 }
 
-impl Gpu {
-    pub fn from_sm(sm: u32) -> Self {
-        Self { sm, product: None }
+impl Device {
+    /// Stands for any GPU that is not released yet: only PTX without a suffix reaches it.
+    pub const FUTURE: Self = Self(990);
+
+    /// What `90` means in the name of a file or a kernel.
+    pub fn from_digits(digits: &str) -> Option<Self> {
+        digits.parse().ok().map(Self)
     }
 
-    /// The SM under its best-known product's name.
-    pub fn typical(sm: u32) -> Self {
-        Self { sm, product: products::best_known(table::current_number(sm)) }
+    /// Its own architecture, without a suffix.
+    pub fn arch(self) -> Arch {
+        Arch::new(self.0, None)
     }
 
-    /// The GPUs that a matrix shows unless it is asked for others.
-    pub fn common() -> Vec<Self> {
-        table::COMMON.map(Self::typical).into()
+    /// Under the number that it has today.
+    pub fn renamed(self) -> Self {
+        Self(table::current_number(self.0))
     }
 
-    /// Every SM that is sold as a product.
-    pub fn known() -> impl Iterator<Item = Self> {
-        let sms = table::SMS.iter().map(|sm| sm.number);
-        sms.filter(|&sm| products::best_known(sm).is_some()).map(Self::from_sm)
+    pub fn is_known(self) -> bool {
+        table::find(self.0).is_some()
     }
 
-    /// Reads one GPU, or several set apart by commas, semicolons or blanks.
-    pub fn parse_list(text: &str) -> Result<Vec<Self>, String> {
-        let mut gpus = Vec::new();
-        for name in text.split([',', ';', '\n']).map(str::trim).filter(|name| !name.is_empty()) {
-            match Self::parse(name) {
-                Ok(gpu) => gpus.push(gpu),
-                Err(problem) => gpus.extend(Self::parse_words(name).ok_or(problem)?),
-            }
+    /// Whether it is known, or could be a newer one.
+    pub fn is_plausible(self) -> bool {
+        table::is_plausible(self.0)
+    }
+
+    /// What a report says of one that is newer than the tables.
+    pub fn caveat(self) -> Option<String> {
+        let nearest = Self(table::nearest(self.0).number);
+        (self.is_plausible() && !self.is_known()).then(|| {
+            format!(
+                "{self} is newer than this version's tables: it follows the general load rules, with {nearest}'s limits"
+            )
+        })
+    }
+
+    /// The processor that it is part of, if it is never sold without one.
+    pub(super) fn processor(self) -> Option<Processor> {
+        matches!(self.0, 32 | 53 | 62 | 72 | 87 | 101 | 110 | 121).then_some(Processor::Arm)
+    }
+
+    /// The first driver that knew it. One that we do not know came after every known driver.
+    pub fn first_driver(self) -> Driver {
+        match table::find(self.0) {
+            // Thor under the name that it has only in CUDA 12.
+            Some(_) if self.0 == 101 => Driver(Version::new(12, 8)),
+            Some(sm) => Driver(sm.since),
+            None => Driver::newest(),
         }
-        if gpus.is_empty() { Err("no GPU is named".into()) } else { Ok(gpus) }
     }
 
-    /// Blanks both part names and stand inside them, so the longest run that is a name wins.
-    fn parse_words(text: &str) -> Option<Vec<Self>> {
-        const LONGEST_NAME: usize = 10;
-        let words: Vec<&str> = text.split_whitespace().collect();
-        let (mut rest, mut gpus) = (words.as_slice(), Vec::new());
-        while !rest.is_empty() {
-            let (gpu, length) = (1..=rest.len().min(LONGEST_NAME))
-                .rev()
-                .find_map(|length| Some((Self::find(&rest[..length].join(" "))?, length)))?;
-            gpus.push(gpu);
-            rest = &rest[length..];
-        }
-        Some(gpus)
+    /// `None` unless it is retired.
+    pub fn last_driver(self) -> Option<Driver> {
+        Some(Driver(match self.0 {
+            // The TK1 ended before the oldest release that we know.
+            32 => Version::new(10, 0),
+            53 | 62 => Version::new(10, 2),
+            30 | 35 | 37 => Version::new(11, 4),
+            // JetPack 5 has CUDA 11.4, and upgrade packages up to this one.
+            72 => Version::new(12, 2),
+            50 | 52 | 60 | 61 | 70 => Version::new(13, 0),
+            _ => return None,
+        }))
     }
 
-    fn find(text: &str) -> Option<Self> {
-        match products::named(text)[..] {
-            [] => arch_list::parse_sm(text).ok().map(Self::from_sm),
-            [Product { sm, name, .. }] => Some(Self { sm: *sm, product: Some(name) }),
+    /// The first toolkit that can target it.
+    pub fn first_toolkit(self) -> Option<Version> {
+        Some(match self.0 {
+            // These toolkits came before the first driver.
+            101 => Version::new(12, 8),
+            103 | 121 => Version::new(12, 9),
+            _ => table::find(self.0)?.since,
+        })
+    }
+
+    /// The last major release that can target it, if a later one cannot.
+    pub fn last_toolkit_major(self) -> Option<u16> {
+        match self.0 {
+            ..35 => Some(10),
+            35..50 => Some(11),
+            50..75 | 101 => Some(12),
             _ => None,
         }
     }
 
-    pub fn parse(text: &str) -> Result<Self, String> {
-        if let Some(gpu) = Self::find(text) {
-            return Ok(gpu);
-        }
-        let rivals = products::named(text);
-        if !rivals.is_empty() {
-            let rivals =
-                rivals.iter().map(|product| format!("{} (sm_{})", product.name, product.sm));
-            return Err(format!(
-                "`{text}` could be {}; say which",
-                Vec::from_iter(rivals).join(" or ")
-            ));
-        }
-        if text.to_ascii_lowercase().starts_with("sm") || text.contains('.') {
-            return arch_list::parse_sm(text).map(Self::from_sm);
-        }
-        Err(format!(
-            "unknown GPU `{text}`; the nearest are {}. Any GPU can be given by its SM, as in sm_90",
-            products::nearest(text).join(", ")
-        ))
-    }
-
-    /// The SM of an architecture, with any suffix, or of a GPU.
-    pub fn parse_sm(text: &str) -> Result<u32, String> {
-        arch_list::parse_arch(text)
-            .map(|arch| arch.number)
-            .or_else(|_| Self::parse(text).map(|gpu| gpu.sm))
-    }
-
-    /// Whether it was named as a product that is part of an Arm chip.
-    pub fn is_on_arm(self) -> bool {
-        self.product.is_some_and(products::is_on_arm)
-    }
-
-    /// Whether only Jetsons have its SM.
-    pub fn is_jetson(self) -> bool {
-        products::best_known(self.sm).is_some_and(|name| name.starts_with("Jetson"))
-    }
-
-    /// The name with its SM, for a reader who knows only one of the two.
-    pub fn described(self) -> String {
-        match self.product {
-            Some(product) => format!("{product} (sm_{})", self.sm),
-            None => self.to_string(),
-        }
+    pub fn is_target_of(self, toolkit: Version) -> bool {
+        self.first_toolkit().is_some_and(|first| first <= toolkit)
+            && self.last_toolkit_major().is_none_or(|last| toolkit.major <= last)
     }
 }
 
-impl fmt::Display for Gpu {
+impl fmt::Display for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.product {
-            Some(product) => f.pad(product),
-            None if self.sm == table::FUTURE => f.pad("future GPUs"),
-            None => f.pad(&format!("sm_{}", self.sm)),
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn ordinary_spellings_name_the_right_sm() {
-        for (text, sm) in [
-            ("RTX 5090", 120),
-            ("rtx5090", 120),
-            ("NVIDIA GeForce RTX 4070 Ti SUPER", 89),
-            ("rtx3080ti", 86),
-            ("NVIDIA A100-SXM4-80GB", 80),
-            ("NVIDIA H100 80GB HBM3", 90),
-            ("NVIDIA GH200 480GB", 90),
-            ("GB200 NVL72", 100),
-            ("NVIDIA GB10", 121),
-            ("Tesla V100-PCIE-16GB", 70),
-            ("Jetson Orin", 87),
-            ("Jetson AGX Orin 64GB", 87),
-            ("jetson-orin-nano", 87),
-            ("Jetson Nano", 53),
-            ("dgx-spark", 121),
-            ("Quadro RTX 6000", 75),
-            ("NVIDIA RTX 6000 Ada Generation", 89),
-            ("NVIDIA RTX A6000", 86),
-            ("NVIDIA RTX PRO 6000 Blackwell Max-Q Workstation Edition", 120),
-            ("RTX 6000 Blackwell", 120),
-            ("NVIDIA RTX 6000D", 120),
-            ("4090D", 89),
-            ("RTX 3080Ti", 86),
-            ("NVIDIA GeForce RTX 3050 A Laptop GPU", 89),
-            ("NVIDIA GeForce RTX 2050", 86),
-            ("NVIDIA GeForce RTX 2070 with Max-Q Design", 75),
-            ("NVIDIA B300 SXM6 AC", 103),
-            ("Orin (nvgpu)", 87),
-            ("A6000", 86),
-            ("H100 80 GB", 90),
-            ("Titan X (Pascal)", 61),
-            ("SM_121", 121),
-            ("8.6", 86),
-            ("sm_130", 130),
-        ] {
-            assert_eq!(Gpu::parse(text).map(|gpu| gpu.sm), Ok(sm), "{text}");
-        }
-    }
-
-    #[test]
-    fn every_product_finds_itself() {
-        for &Product { sm, name, .. } in products::ALL.iter() {
-            assert_eq!(Gpu::parse(name), Ok(Gpu { sm, product: Some(name) }));
-        }
-    }
-
-    #[test]
-    fn a_name_for_several_sms_is_refused() {
-        for text in ["RTX 6000", "RTX 4000", "RTX 2000", "Titan X", "4500"] {
-            assert!(Gpu::parse_list(text).unwrap_err().contains("say which"), "{text}");
-        }
-    }
-
-    #[test]
-    fn a_word_that_could_be_a_gpu_is_never_dropped() {
-        for text in [
-            "T4 Blackwell",
-            "Hopper B200",
-            "T4 Jetson",
-            "Jetson A100",
-            "A100 Ultra",
-            "T4 9999D",
-            "750",
-        ] {
-            assert!(Gpu::parse_list(text).is_err(), "{text}");
-        }
-        let names = || products::ALL.iter().step_by(7);
-        for (first, second) in names().flat_map(|first| names().map(move |second| (first, second)))
-        {
-            let text = format!("{} {}", first.name, second.name);
-            let sms =
-                Gpu::parse_list(&text).map(|gpus| Vec::from_iter(gpus.iter().map(|gpu| gpu.sm)));
-            assert_eq!(sms, Ok(vec![first.sm, second.sm]), "{text}");
-        }
-    }
-
-    #[test]
-    fn blanks_part_names_without_losing_one() {
-        let gpus = Gpu::parse_list("T4 RTX 5090 GB200; sm_90").unwrap();
-        assert_eq!(gpus.iter().map(|gpu| gpu.sm).collect::<Vec<_>>(), [75, 120, 100, 90]);
-    }
-
-    #[test]
-    fn an_unknown_name_gets_the_nearest() {
-        assert!(Gpu::parse("H1000").unwrap_err().contains("H100"));
-        assert!(Gpu::parse("RTX 509").unwrap_err().contains("RTX 5090"));
-        assert!(Gpu::parse("sm_90a").unwrap_err().contains("suffix"));
+        f.pad(&format!("sm_{}", self.0))
     }
 }

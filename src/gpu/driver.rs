@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Version, table};
+use super::Version;
 
 /// A CUDA release, the newest PTX ISA that its driver compiles, and that driver's branch.
 struct Release {
@@ -88,33 +88,8 @@ impl Driver {
         }
     }
 
-    fn newest() -> Self {
+    pub fn newest() -> Self {
         Self(RELEASES[RELEASES.len() - 1].cuda)
-    }
-
-    /// The first driver that knew an SM. One that we do not know came after every known driver.
-    pub fn first_for(sm: u32) -> Self {
-        match table::find(sm) {
-            // Thor under the name that it has only in CUDA 12.
-            Some(_) if sm == 101 => Self(Version::new(12, 8)),
-            Some(sm) => Self(sm.since),
-            None => Self::newest(),
-        }
-    }
-
-    /// The last driver for a retired SM.
-    pub fn last_for(sm: u32) -> Option<Self> {
-        let (major, minor) = match sm {
-            // The TK1 ended before the oldest release that we know.
-            32 => (10, 0),
-            53 | 62 => (10, 2),
-            30 | 35 | 37 => (11, 4),
-            // JetPack 5 has CUDA 11.4, and upgrade packages up to this one.
-            72 => (12, 2),
-            50 | 52 | 60 | 61 | 70 => (13, 0),
-            _ => return None,
-        };
-        Some(Self(Version::new(major, minor)))
     }
 
     pub fn branch(self) -> Option<u32> {
@@ -136,15 +111,23 @@ impl fmt::Display for Driver {
     }
 }
 
+pub(crate) const MAX_PLAIN_PARAMETER_BYTES: u32 = 4096;
+
 /// A feature of an image, or of host code, that older drivers refuse.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Need {
     Zstd,
     Concat,
+    /// A kernel with more than `MAX_PLAIN_PARAMETER_BYTES`.
+    Parameters,
+    /// Older drivers may take PTX that its suffix bars from the GPU, and then try no other.
+    HiddenPtx,
     Toolkit(Version),
     Ptx(Version),
     /// The shared runtime of this major release.
     Runtime(u16),
+    /// The file is one of NVIDIA's libraries, of this major release.
+    Release(u16),
     /// A function of the driver, and the release that added it.
     Import(&'static str, Version),
 }
@@ -156,10 +139,12 @@ impl Need {
             Self::Zstd => Version::new(12, 4),
             // Undocumented; taken as the first toolkit that is known to write such groups.
             Self::Concat => Version::new(13, 5),
+            Self::Parameters => Version::new(12, 1),
+            Self::HiddenPtx => Version::new(13, 0),
             // Minor-version compatibility, which began with 11.0.
             Self::Toolkit(toolkit) if toolkit.major >= 11 => Version::new(toolkit.major, 0),
             Self::Toolkit(toolkit) => toolkit.max(oldest.cuda),
-            Self::Runtime(major) => Version::new(major, 0),
+            Self::Runtime(major) | Self::Release(major) => Version::new(major, 0),
             Self::Import(_, release) => release,
             Self::Ptx(isa) => match RELEASES.iter().find(|release| release.ptx >= isa) {
                 Some(release) => release.cuda,
@@ -167,6 +152,18 @@ impl Need {
                 None => Version::new(isa.major.saturating_add(4), isa.minor),
             },
         })
+    }
+
+    /// Whether the host file has it, and so every kernel there alike.
+    pub fn is_of_host(self) -> bool {
+        matches!(self, Self::Runtime(_) | Self::Release(_) | Self::Import(..))
+    }
+
+    pub fn stricter(one: Option<Self>, other: Option<Self>) -> Option<Self> {
+        match (one, other) {
+            (Some(one), Some(other)) => Self::strictest([one, other]),
+            _ => one.or(other),
+        }
     }
 
     /// Of several needs, the one that asks for the newest driver.
@@ -180,6 +177,9 @@ impl fmt::Display for Need {
         match self {
             Self::Zstd => f.write_str("zstd compression"),
             Self::Concat => f.write_str("-concat compression"),
+            Self::Parameters => f.write_str("over 4 KB of parameters"),
+            Self::HiddenPtx => f.write_str("plain PTX behind PTX with a suffix"),
+            Self::Release(major) => write!(f, "a library of CUDA {major}"),
             Self::Toolkit(toolkit) => write!(f, "cubins from CUDA {toolkit}"),
             Self::Ptx(isa) => write!(f, "PTX ISA {isa}"),
             Self::Runtime(major) => write!(f, "the CUDA {major} runtime"),

@@ -1,5 +1,6 @@
 //! NVIDIA's shared libraries, and the CUDA release that each one's number stands for.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::ops::RangeInclusive;
 use std::sync::LazyLock;
@@ -11,30 +12,49 @@ const FAMILIES: &str = "cuda|nvcuda|cudart|cublas|cublaslt|cudnn(?:_[a-z_]+)?|cu
     nvjpeg|nvrtc";
 
 /// auditwheel and delvewheel put a hash in the name of a library that they copy into a wheel.
-const HASHES: &str = "(?<hash>(?:[-.][0-9a-f]{8,32})+)?";
+const HASHES: &str = "(?:[-.][0-9a-f]{8,32})*";
 
 static NAMES: LazyLock<[Regex; 2]> = LazyLock::new(|| {
     [
-        format!(r"^(?<stem>lib(?<family>{FAMILIES})){HASHES}\.so(?:\.(?<number>\d{{1,3}})[.\d]*)?$"),
-        format!(r"^(?<stem>(?<family>{FAMILIES})(?:64)?(?:_(?<number>\d{{1,4}})[._\d]{{0,8}})?){HASHES}\.dll$"),
+        format!(r"^(?<stem>lib(?<family>{FAMILIES}))(?<hash>{HASHES})\.so(?:\.(?<number>\d{{1,3}})[.\d]*)?$"),
+        format!(r"^(?<stem>(?<family>{FAMILIES})(?:64)?(?:_(?<number>\d{{1,4}})[._\d]{{0,8}})?)(?<hash>{HASHES})\.dll$"),
     ]
     .map(|pattern| Regex::new(&format!("(?i-u){pattern}")).expect("a fixed pattern"))
 });
 
-/// NVIDIA's other libraries with device code. No rule follows who needs these.
-const OTHER_FAMILIES: &str = "cudadevrt|cudensitymat|cudss|cublasmp|cufftmp|cusolvermp|custatevec|\
-    cutensormg|cutensornet|nvcomp|nvinfer(?:_[a-z0-9_]+)?|nvjpeg2k|nvperf_host|nvperf_target|\
-    nvshmem(?:_[a-z_]+)?|nvtiff";
+/// The libraries of NVIDIA's that have device code, or may come to.
+const WITH_CODE: &str = "cublas|cublaslt|cublasmp|cudadevrt|cudart|cudensitymat|cudnn|\
+    cudnn_(?:adv|cnn|ops)(?:_infer|_train)?|cudnn_(?:engines_[a-z_]+|ext|graph|heuristic)|cudss|\
+    cufft|cufftmp|cufftw|cufile|cupti|curand|cusolver|cusolvermg|cusolvermp|cusparse|cusparselt|\
+    custatevec|cutensor|cutensormg|cutensornet|nccl|npp(?:c|s|i(?:al|cc|com|dei|f|g|m|st|su|tc))|\
+    nvcomp|nvinfer(?:_dispatch|_lean|_plugin|_vc_plugin|_builder_resource[a-z0-9_]*)?|nvjitlink|\
+    nvjpeg|nvjpeg2k|nvperf_host|nvperf_target|nvrtc|nvshmem(?:_device|_host)?|nvtiff";
 
-/// Whether a file has the name of one of NVIDIA's own libraries, shared or static.
+/// Whether a file has the name of one of NVIDIA's own libraries, shared or static. Projects name
+/// theirs `cuda.so` and `libnvinfer_ops.so`, so only NVIDIA's own spelling counts.
 pub(crate) fn is_nvidias(file_name: &str) -> bool {
     static NAME: LazyLock<Regex> = LazyLock::new(|| {
-        let stem = format!(r"(?:lib)?(?:{FAMILIES}|{OTHER_FAMILIES})(?:_static[a-z_]*)?");
-        let ending = r"so[.\d]*|dll|a|lib|ltoir\.fatbin";
-        Regex::new(&format!(r"(?i-u)^{stem}(?:64)?(?:_v?[\d_]+)?{HASHES}\.(?:{ending})$"))
-            .expect("a fixed pattern")
+        let stem = format!("(?:{WITH_CODE})(?:_static[a-z_]*)?");
+        let forms = [
+            format!(r"lib{stem}(?:_v\d+)?{HASHES}\.(?:so[.\d]*|a|ltoir\.fatbin)"),
+            format!(r"{stem}(?:64)?(?:_\d[._\d]*)?{HASHES}\.(?:dll|lib)"),
+            // The driver, and parts of cuDNN that are newer than the list.
+            format!(r"lib(?:cuda|cudnn_[a-z_]+){HASHES}\.so\.[.\d]+"),
+            format!(r"(?:nvcuda|cudnn_[a-z_]+64_\d+){HASHES}\.dll"),
+        ];
+        Regex::new(&format!("(?i-u)^(?:{})$", forms.join("|"))).expect("a fixed pattern")
     });
     NAME.is_match(file_name)
+}
+
+/// The major release of CUDA that one of NVIDIA's libraries belongs to, at the least. Its cubins do
+/// not tell: cuFFT of CUDA 13 has some from CUDA 11.
+pub(crate) fn release_of(path: &str, needed: &BTreeSet<Library>) -> Option<u16> {
+    let own = Library::parse(path.rsplit(['/', '!']).next()?).map(|(library, _)| library);
+    let by_number = own.iter().chain(needed).filter_map(|library| Some(*library.majors()?.start()));
+    // From CUDA 13, NVIDIA's wheels all install into such a folder.
+    let folder = path.rsplit_once("nvidia/cu").and_then(|(_, rest)| rest.split_once('/'));
+    by_number.chain(folder.and_then(|(major, _)| major.parse().ok())).max()
 }
 
 /// A library by its name, which is the same in every build that needs it.
@@ -65,7 +85,7 @@ impl Library {
         // A DLL can spell 11.0 as 110.
         number = number.map(|number| if is_dll && number >= 100 { number / 10 } else { number });
         let family = found["family"].to_ascii_lowercase();
-        Some((Self { name, family, number }, found.name("hash").is_some()))
+        Some((Self { name, family, number }, !found["hash"].is_empty()))
     }
 
     pub fn is_like(&self, other: &Self) -> bool {
@@ -121,10 +141,26 @@ mod tests {
             "libcufft_static_nocallback.a",
             "cudnn_ops64_9.dll",
             "libnvshmem_host.so.3",
+            "libnvinfer_plugin.so.10",
+            "libcuda.so.575.57.08",
         ] {
             assert!(is_nvidias(name), "{name}");
         }
-        for name in ["libcudf.so", "libnccl_ep.so", "cublas_ops.so", "nccl.abi3.so", "nccl_2.deb"] {
+        for name in [
+            "libcudf.so",
+            "libnccl_ep.so",
+            "cublas_ops.so",
+            "nccl.abi3.so",
+            "nccl_2.deb",
+            "cuda.so",
+            "nccl.so",
+            "cuda.dll",
+            "libcuda_12.so",
+            "libcublas_12.so",
+            "libcudnn_fused.so",
+            "libnvinfer_plugin_tensorrt_llm.so.10",
+            "libnppops.so",
+        ] {
             assert!(!is_nvidias(name), "{name}");
         }
     }

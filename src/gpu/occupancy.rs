@@ -1,5 +1,6 @@
 //! How many blocks of a kernel fit on one SM, by the hardware's allocation rules.
 
+use super::Device;
 use super::table::{self, Sm};
 
 pub(crate) const MAX_BLOCK_SIZE: u32 = 1024;
@@ -11,7 +12,7 @@ const WARP: u32 = 32;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct LaunchNeeds {
-    pub sm: u32,
+    pub device: Device,
     pub block_size: u32,
     pub registers: u32,
     /// Static and dynamic, without the bytes that the system reserves.
@@ -61,7 +62,7 @@ impl Occupancy {
 
 impl LaunchNeeds {
     pub fn occupancy(self) -> Occupancy {
-        let sm = table::nearest(self.sm);
+        let sm = table::nearest(self.device.0);
         let max_warps = sm.threads / WARP;
         let by_warps = if self.block_size > MAX_BLOCK_SIZE { 0 } else { max_warps / self.warps() };
         let by_barriers = sm.barriers.and_then(|barriers| barriers.checked_div(self.barriers));
@@ -84,7 +85,7 @@ impl LaunchNeeds {
 
     /// The largest block that this kernel's registers allow.
     pub fn max_block_size(self) -> u32 {
-        let sm = table::nearest(self.sm);
+        let sm = table::nearest(self.device.0);
         let fits =
             |&block_size: &u32| Self { block_size, ..self }.blocks_by_registers(sm) != Some(0);
         (1..=MAX_BLOCK_SIZE / WARP).rev().map(|warps| warps * WARP).find(fits).unwrap_or(0)
@@ -92,7 +93,7 @@ impl LaunchNeeds {
 
     /// The most that a block can have on this SM, once the host has opted in.
     pub fn max_shared_bytes(self) -> u32 {
-        table::nearest(self.sm).block_shared_kb * 1024
+        table::nearest(self.device.0).block_shared_kb * 1024
     }
 
     /// The most registers, fewer than now, with which `good_enough` holds.
@@ -139,7 +140,7 @@ mod tests {
             let cells: Vec<_> = row.split('\t').collect();
             let number = |at: usize| cells[at].trim_start_matches("sm_").parse::<u32>().unwrap();
             let launch = LaunchNeeds {
-                sm: number(0),
+                device: Device(number(0)),
                 registers: number(1),
                 shared_bytes: number(2) + number(3),
                 block_size: number(4),
@@ -154,8 +155,13 @@ mod tests {
 
     #[test]
     fn barriers_limit_blocks_from_sm_90() {
-        let launch =
-            |sm| LaunchNeeds { sm, block_size: 32, registers: 16, shared_bytes: 0, barriers: 16 };
+        let launch = |sm| LaunchNeeds {
+            device: Device(sm),
+            block_size: 32,
+            registers: 16,
+            shared_bytes: 0,
+            barriers: 16,
+        };
         assert_eq!(launch(90).occupancy().active_blocks, 4);
         assert_eq!(launch(80).occupancy().active_blocks, 32);
     }

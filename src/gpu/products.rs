@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use super::table;
+use super::{Processor, table};
 
 pub(super) struct Product {
     pub sm: u32,
@@ -158,9 +158,11 @@ fn is_trim(word: &str) -> bool {
         || TRIMS.split(' ').any(|trim| trim == word)
 }
 
-/// Whether the GPU is part of an Arm chip, and so runs no program for x86.
-pub(super) fn is_on_arm(name: &str) -> bool {
-    name.starts_with("Jetson") || ["DGX Spark", "GB10"].contains(&name)
+impl Product {
+    /// Some devices are sold both as a card, and joined to an Arm processor.
+    pub fn processor(&self) -> Option<Processor> {
+        ["GH200", "GB200", "GB300", "Vera Rubin"].contains(&self.name).then_some(Processor::Arm)
+    }
 }
 
 pub(super) fn best_known(sm: u32) -> Option<&'static str> {

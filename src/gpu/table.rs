@@ -2,7 +2,7 @@
 
 use super::Version;
 
-pub(crate) struct Sm {
+pub(super) struct Sm {
     pub number: u32,
     /// The first CUDA release whose driver knew this SM, or the oldest in the driver table.
     pub since: Version,
@@ -26,7 +26,7 @@ const fn sm(
 }
 
 #[rustfmt::skip]
-pub(crate) static SMS: [Sm; 25] = [
+pub(super) static SMS: [Sm; 25] = [
     sm(30, (10, 0), [2048, 16, 48, 48], None),
     sm(32, (10, 0), [2048, 16, 48, 48], None),
     sm(35, (10, 0), [2048, 16, 48, 48], None),
@@ -46,8 +46,8 @@ pub(crate) static SMS: [Sm; 25] = [
     sm(88, (13, 0), [1536, 16, 100, 99], None),
     sm(89, (11, 8), [1536, 24, 100, 99], None),
     sm(90, (11, 8), [2048, 32, 228, 227], Some(64)),
-    sm(100, (12, 7), [2048, 32, 228, 227], Some(64)),
-    sm(103, (12, 9), [2048, 32, 228, 227], Some(32)),
+    sm(100, (12, 8), [2048, 32, 228, 227], Some(64)),
+    sm(103, (13, 0), [2048, 32, 228, 227], Some(32)),
     sm(107, (13, 4), [1024, 16, 228, 227], Some(16)),
     sm(110, (13, 0), [1536, 24, 228, 227], Some(24)),
     sm(120, (12, 8), [1536, 24, 100, 99], Some(24)),
@@ -57,50 +57,22 @@ pub(crate) static SMS: [Sm; 25] = [
 /// The SMs that most users have.
 pub(super) const COMMON: [u32; 9] = [70, 75, 80, 86, 89, 90, 100, 120, 121];
 
-/// Stands for any GPU that is not released yet: only PTX without a suffix reaches it.
-pub(crate) const FUTURE: u32 = 990;
-
 /// CUDA 13.0 renamed sm_101 to sm_110.
-pub(crate) fn current_number(number: u32) -> u32 {
+pub(super) fn current_number(number: u32) -> u32 {
     if number == 101 { 110 } else { number }
 }
 
-pub(crate) fn find(number: u32) -> Option<&'static Sm> {
+pub(super) fn find(number: u32) -> Option<&'static Sm> {
     SMS.iter().find(|sm| sm.number == current_number(number))
 }
 
 /// The SM itself or, for one that we do not know, the closest below it.
-pub(crate) fn nearest(number: u32) -> &'static Sm {
+pub(super) fn nearest(number: u32) -> &'static Sm {
     let at_or_below = SMS.iter().rfind(|sm| sm.number <= current_number(number));
     at_or_below.unwrap_or(&SMS[0])
 }
 
-/// What a report says of an SM that `find` does not know.
-pub(crate) fn caveat(number: u32) -> String {
-    let limits = nearest(number).number;
-    format!(
-        "sm_{number} is newer than this version's tables: it follows the general load rules, with sm_{limits}'s limits"
-    )
-}
-
 /// Whether `number` is a known SM or could be a newer one.
-pub(crate) fn is_plausible(number: u32) -> bool {
+pub(super) fn is_plausible(number: u32) -> bool {
     find(number).is_some() || (100..300).contains(&number)
-}
-
-/// The first toolkit that can target an SM, and the last major release that can if one has dropped it.
-pub(crate) fn toolkits(number: u32) -> Option<(Version, Option<u16>)> {
-    let first = match number {
-        // For these, the first toolkit is not the first driver's.
-        100 | 101 => Version::new(12, 8),
-        121 => Version::new(12, 9),
-        _ => find(number)?.since,
-    };
-    let last_major = match number {
-        ..35 => Some(10),
-        35..50 => Some(11),
-        50..75 | 101 => Some(12),
-        _ => None,
-    };
-    Some((first, last_major))
 }

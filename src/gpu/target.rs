@@ -1,7 +1,6 @@
 use std::fmt;
 
-use super::Arch;
-use super::table::current_number;
+use super::{Arch, Device};
 
 /// What an image was compiled to, in one of the two forms that a driver can load.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -17,6 +16,10 @@ impl Target {
         }
     }
 
+    pub fn device(self) -> Device {
+        self.arch().device()
+    }
+
     pub fn is_ptx(self) -> bool {
         matches!(self, Self::Ptx(_))
     }
@@ -28,7 +31,7 @@ impl Target {
 
     /// Under the number that its SM has today.
     pub fn renamed(self) -> Self {
-        let arch = Arch::new(current_number(self.arch().number), self.arch().suffix);
+        let arch = Arch { suffix: self.arch().suffix, ..self.device().renamed().arch() };
         if self.is_ptx() { Self::Ptx(arch) } else { Self::Cubin(arch) }
     }
 

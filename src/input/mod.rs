@@ -62,8 +62,6 @@ pub(crate) struct Extras {
     pub the_rest: bool,
     /// The size from which to find out what a kernel's stack holds.
     pub stacks_from: Option<u64>,
-    /// Whether to read packages' metadata, for `Build::owner`.
-    pub owners: bool,
     /// Asks for `CudaFile::costs`, in a package from which these images are to go.
     pub weigh_without: Option<Vec<Target>>,
 }
@@ -147,22 +145,33 @@ impl Build {
         for (artifact, visited) in artifacts.iter().zip(results) {
             build.add(artifact, visited);
         }
-        if options.extras.owners {
-            build.find_owners(&artifacts);
-        }
+        build.find_owners(&artifacts);
         // The same order as in the unpacked folder.
         build.files.sort_by(|a, b| a.place.cmp(&b.place));
         build.host_only.sort_by(|a, b| a.0.cmp(&b.0));
         build
     }
 
-    /// The package that a binary, or a file that was not read, belongs to. Needs `Extras::owners`.
+    /// The package that a binary, or a file that was not read, belongs to.
     pub fn owner(&self, place: &Place) -> Option<&Owner> {
         self.owners.get(place)
     }
 
     pub fn holds_code(&self) -> bool {
         self.files.iter().any(|file| file.inventory.holds_code())
+    }
+
+    /// The files on disk in which device code was found, or which may have had some and could not be read.
+    pub fn answered(&self) -> HashSet<&str> {
+        let with_code = self.files.iter().filter(|file| file.inventory.holds_code());
+        let places =
+            with_code.map(|file| &file.place).chain(self.unreadable.iter().map(|it| &it.0));
+        places.map(|place| place.file.as_str()).collect()
+    }
+
+    pub fn releases_without_code(&self) -> impl Iterator<Item = &Opened> {
+        let answered = self.answered();
+        self.opened.iter().filter(move |it| it.is_release && !answered.contains(&*it.place.file))
     }
 
     /// Those of `host_only` whose headers could be read.

@@ -284,13 +284,13 @@ impl Visitor<'_> {
         }
     }
 
-    /// What the member at `place` says of its package, if that is wanted.
+    /// What the member at `place` says of its package.
     pub fn metadata(
         &self,
         place: &Place,
         read: impl FnOnce() -> Option<Metadata>,
     ) -> Option<Found> {
-        let metadata = self.options.extras.owners.then(read)??;
+        let metadata = read()?;
         let has_room = self.budget.has_room_for_metadata(metadata.cost(place.short().len()));
         has_room.then(|| Found::Metadata(place.clone(), metadata.into()))
     }

@@ -5,7 +5,7 @@
 use super::SourceLine;
 
 /// What a kernel can do. Work is a write to memory that outlasts the kernel, or a call of unknown code.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Class {
     /// Some path does work and does not trap.
     Real,

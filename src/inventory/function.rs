@@ -131,6 +131,19 @@ pub struct Traffic {
 }
 
 #[cfg(feature = "cli")]
+impl Function {
+    /// The figure that its cubin records for a stack that has no bound.
+    pub(crate) fn understated_local(&self) -> Option<u32> {
+        self.local_bytes.filter(|_| self.local_unbounded)
+    }
+
+    /// Whether its stack is more than a thread can have.
+    pub(crate) fn has_huge_stack(&self) -> bool {
+        self.local_bytes > Some(crate::gpu::occupancy::MAX_LOCAL_BYTES)
+    }
+}
+
+#[cfg(feature = "cli")]
 impl InstructionMix {
     /// Floating-point operations for each byte moved to or from global or generic addresses.
     pub(crate) fn operations_per_global_byte(&self) -> Option<f64> {

@@ -141,6 +141,12 @@ impl Module {
         self.role == Role::Embedded && self.images.iter().any(is_raw)
     }
 
+    /// Whether this is PTX that lies in host data as a string.
+    pub(crate) fn is_ptx_string(&self) -> bool {
+        let is_string = |image: &Image| image.kind == ImageKind::Ptx && image.raw_kind.is_none();
+        self.role == Role::Embedded && self.images.iter().any(is_string)
+    }
+
     /// The images that may each have kernels of their own. PTX has those of its own SM's cubin.
     pub(crate) fn distinct_images(&self) -> impl Iterator<Item = &Image> {
         let cubins = self.images.iter().filter(|image| image.kind == ImageKind::Cubin);

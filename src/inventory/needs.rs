@@ -6,7 +6,7 @@ use super::host::JIT_LINK;
 use super::{Host, ImageKind, Inventory, Role};
 use crate::gpu::driver::Need;
 use crate::gpu::library::Library;
-use crate::gpu::{Version, symbols};
+use crate::gpu::{Processor, Version, symbols};
 
 impl Host {
     /// Each with whether it is a copy that a wheel carries.
@@ -23,11 +23,15 @@ impl Host {
     /// The driver functions that it must have, and then its runtime.
     pub(crate) fn driver_needs(&self) -> impl Iterator<Item = Need> {
         let functions = self.required_symbols.iter().filter_map(|name| symbols::of_driver(name));
-        let runtimes = self.needed_libraries().into_iter().filter(Library::is_runtime);
-        let majors = runtimes.filter_map(|runtime| Some(*runtime.majors()?.start()));
         functions
             .map(|(name, release)| Need::Import(name, release))
-            .chain(majors.map(Need::Runtime))
+            .chain(self.runtime_majors().map(Need::Runtime))
+    }
+
+    /// The major release of each shared runtime that it needs.
+    pub(crate) fn runtime_majors(&self) -> impl Iterator<Item = u16> {
+        let runtimes = self.needed_libraries().into_iter().filter(Library::is_runtime);
+        runtimes.filter_map(|runtime| Some(*runtime.majors()?.start()))
     }
 
     pub(crate) fn need(&self) -> Option<Need> {
@@ -52,8 +56,8 @@ impl Host {
         })
     }
 
-    pub(crate) fn is_x86(&self) -> bool {
-        self.machine == "x86_64"
+    pub(crate) fn processor(&self) -> Option<Processor> {
+        Processor::parse(self.machine)
     }
 
     pub(crate) fn uses_cuda(&self) -> bool {

@@ -16,7 +16,6 @@ pub(crate) enum Resource {
 }
 
 impl Resource {
-    /// Snapshots store figures in this order.
     pub const ALL: [Self; 5] =
         [Self::Registers, Self::Local, Self::Shared, Self::Spills, Self::Code];
 

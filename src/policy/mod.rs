@@ -25,7 +25,9 @@ pub(crate) use key::{
 pub(crate) use resolve::{FileMatch, FileSelections, GlobAt};
 pub(crate) use schema::schema;
 pub(crate) use settings::{Merged, Setting, Settings, SettingsLayer, Written};
-pub(crate) use values::{SmSelector, Tolerance};
+pub(crate) use values::Tolerance;
+
+use crate::gpu::SmSelector;
 use yaml::MapEntry;
 
 use crate::diagnostic::{Location, Origin, Problem};

@@ -3,10 +3,11 @@
 use super::entry::{Parsed, Typed};
 use super::key::{AnyKey, RULES, Selectors, Shape, VERSION, Vocabulary};
 use super::settings::{SettingsLayer, Written, WrittenLevel};
-use super::values::{self, SmSelector};
+use super::values;
 use super::yaml::{MapEntry, Node, YamlValue};
 use super::{Ignored, KernelGlob, Override, Policy};
 use crate::diagnostic::{Level, Problem};
+use crate::gpu::SmSelector;
 use crate::input::{Exclusions, PathGlob};
 use crate::prose;
 

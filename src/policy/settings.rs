@@ -4,9 +4,8 @@ use std::any::Any;
 use std::ptr;
 
 use super::key::{AnyKey, AnyValue, Demand, Key};
-use super::values::SmSelector;
 use crate::diagnostic::{Level, Origin};
-use crate::gpu::Arch;
+use crate::gpu::{Arch, Device, SmSelector};
 
 /// One key as it stands in the policy or on the command line.
 pub(crate) struct Written {
@@ -123,8 +122,8 @@ impl<'a> Settings<'a> {
     }
 
     /// With the overrides whose `sm` selects a GPU, or the image that it loads.
-    pub fn on_gpu(self, sm: u32, image: Option<Arch>) -> Self {
-        Self { archs: [Some(Arch::new(sm, None)), image], ..self }
+    pub fn on_gpu(self, device: Device, image: Option<Arch>) -> Self {
+        Self { archs: [Some(device.arch()), image], ..self }
     }
 
     fn is_selected(&self, sm: &[SmSelector]) -> bool {

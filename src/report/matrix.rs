@@ -8,12 +8,13 @@ use anstyle::{AnsiColor, Style};
 use super::escape::code;
 use super::table::{self, Align, Table};
 use super::terminal;
-use crate::device_code::support::{Matrix, MatrixRow, Status, Support};
+use crate::device_code::matrix::{Matrix, MatrixRow};
 use crate::diagnostic::Level;
-use crate::gpu::device::Gpu;
+use crate::gpu::Gpu;
+use crate::gpu::Route;
 use crate::gpu::driver::Driver;
-use crate::gpu::load::Route;
 use crate::input::shortest_names;
+use crate::load::{Status, Tally};
 use crate::names::readable::shorten_apart;
 use crate::prose;
 use crate::rules::Finding;
@@ -28,8 +29,11 @@ pub(super) type Line = Vec<(String, Style)>;
 
 /// The `most` files with the most kernels, and how many others there are.
 fn shown(matrix: &Matrix, most: usize) -> (Vec<(String, &MatrixRow)>, usize) {
-    let mut rows: Vec<_> =
-        matrix.rows.iter().filter(|row| row.cells.iter().any(|cell| !cell.is_empty())).collect();
+    let mut rows: Vec<_> = matrix
+        .rows
+        .iter()
+        .filter(|row| row.cells.iter().any(|cell| !cell.all.is_empty()))
+        .collect();
     rows.sort_by_key(|row| Reverse(row.kernels));
     let names = shortest_names(&Vec::from_iter(rows.iter().map(|row| &row.place)));
     let shown = names.into_iter().zip(rows.iter().copied());
@@ -38,9 +42,9 @@ fn shown(matrix: &Matrix, most: usize) -> (Vec<(String, &MatrixRow)>, usize) {
 
 pub(super) fn word(status: Status) -> (String, Style) {
     let (text, colour) = match status {
-        Status::Native => ("native", AnsiColor::Green),
-        Status::Jit => ("JIT", AnsiColor::Cyan),
-        Status::Uncertain => ("uncertain", AnsiColor::Yellow),
+        Status::All(Route::Native) => ("native", AnsiColor::Green),
+        Status::All(Route::Jit) => ("JIT", AnsiColor::Cyan),
+        Status::All(Route::Uncertain) => ("uncertain", AnsiColor::Yellow),
         Status::Partial => ("partly", AnsiColor::Yellow),
         Status::None => ("no", AnsiColor::Red),
     };
@@ -52,26 +56,27 @@ pub(super) fn branch(driver: Option<Driver>) -> String {
 }
 
 /// The kernels without an image, where others have one.
-fn gaps(support: &Support) -> usize {
-    if support.status() == Status::Partial { support.count(Route::None) } else { 0 }
+fn gaps(tally: &Tally) -> usize {
+    if tally.status() == Status::Partial { tally.lacking } else { 0 }
 }
 
 pub(super) fn write_text(matrix: &Matrix, most: usize, out: &mut dyn Write) -> io::Result<()> {
     let mut lines: Vec<Line> = Vec::new();
     for (name, row) in shown(matrix, most).0 {
-        let words = row.judged().map(|cell| word(cell.status()));
+        let words = row.cells.iter().map(|cell| cell.judged).map(|cell| word(cell.status()));
         lines.push([(name, Style::new())].into_iter().chain(words).collect());
-        let mut add = |label: &str, cell: &dyn Fn(&Support) -> String| {
-            let cells: Vec<String> = row.judged().map(|support| cell(&support)).collect();
+        let mut add = |label: &str, cell: &dyn Fn(&Tally) -> String| {
+            let cells: Vec<String> =
+                row.cells.iter().map(|cell| cell.judged).map(|tally| cell(&tally)).collect();
             if cells.iter().any(|cell| !cell.is_empty()) {
                 let all = [format!("  {label}")].into_iter().chain(cells);
                 lines.push(all.map(|text| (text, DIM)).collect());
             }
         };
         let number = |count: usize| if count == 0 { String::new() } else { prose::number(count) };
-        add("oldest driver", &|cell| branch(cell.driver()));
+        add("oldest driver", &|cell| branch(cell.floor.map(|floor| floor.driver)));
         add(&format!("lacking, of {}", prose::number(row.kernels)), &|cell| number(gaps(cell)));
-        add("stubs", &|cell| number(cell.stubs()));
+        add("stubs", &|cell| number(cell.stubs));
     }
     write_by_gpu("GPU", &matrix.gpus, &lines, out)
 }
@@ -83,7 +88,7 @@ pub(super) fn write_by_gpu(
     lines: &[Line],
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let sm = |gpu: &Gpu| format!("sm_{}", gpu.sm);
+    let sm = |gpu: &Gpu| gpu.device.to_string();
     let width = |at: usize| {
         let cells = lines.iter().map(|line| line[at + 1].0.len());
         cells.chain([gpus[at].to_string().len(), sm(&gpus[at]).len()]).max().unwrap_or(0)
@@ -125,8 +130,8 @@ pub(super) fn markdown(matrix: &Matrix, findings: &[Finding]) -> String {
     let cells = |((_, row), name): (&(_, &MatrixRow), &String)| {
         let is_here = |finding: &&Finding| finding.place.as_ref() == Some(&row.place);
         let own: Vec<&Finding> = findings.iter().filter(is_here).collect();
-        let cell = |(support, gpu)| markdown_cell(&support, row.kernels, gpu, &own);
-        let cells = row.judged().zip(&matrix.gpus).map(cell);
+        let cell = |(tally, gpu)| markdown_cell(&tally, row.kernels, gpu, &own);
+        let cells = row.cells.iter().map(|cell| cell.judged).zip(&matrix.gpus).map(cell);
         [code(name), result(&own)].into_iter().chain(cells).collect()
     };
     let rows: Vec<Vec<String>> = rows.iter().zip(&names).map(cells).collect();
@@ -154,25 +159,23 @@ fn result(findings: &[&Finding]) -> String {
     format!("**{}**: {}", level.name(), rules.join(", "))
 }
 
-fn markdown_cell(support: &Support, kernels: usize, gpu: &Gpu, findings: &[&Finding]) -> String {
-    let mut text = word(support.status()).0;
-    if let Some(driver) = support.driver() {
-        text += &format!(" from {}", driver.short());
+fn markdown_cell(tally: &Tally, kernels: usize, gpu: &Gpu, findings: &[&Finding]) -> String {
+    let mut text = word(tally.status()).0;
+    if let Some(floor) = tally.floor {
+        text += &format!(" from {}", floor.driver.short());
     }
-    if let gaps @ 1.. = gaps(support) {
+    if let gaps @ 1.. = gaps(tally) {
         text +=
             &format!(", {} of {} lacking", prose::number(gaps), prose::number(kernels.max(gaps)));
     }
-    if let stubs @ 1.. = support.stubs() {
+    if let stubs @ 1.. = tally.stubs {
         text += &format!(", {}", prose::count(stubs, "stub"));
     }
-    let (name, sm) = (gpu.to_string(), format!("sm_{}", gpu.sm));
+    let (name, sm) = (gpu.to_string(), gpu.device.to_string());
     let is_this = |missing: &String| *missing == name || missing.trim_end_matches(['a', 'f']) == sm;
     match findings.iter().find(|finding| finding.missing.iter().any(is_this)) {
         Some(finding) => format!("**{text}**: {}", code(finding.rule.id)),
-        None if support.count(Route::None) > 0
-            && findings.iter().all(|found| found.level != Level::Error) =>
-        {
+        None if tally.lacking > 0 && findings.iter().all(|found| found.level != Level::Error) => {
             format!("{text} (allowed)")
         }
         None => text,

@@ -6,7 +6,6 @@ use serde_json::json;
 
 use super::escape::write_json;
 use crate::gpu::occupancy::LaunchNeeds;
-use crate::gpu::table;
 use crate::prose::{self, count, percent};
 
 /// The most registers with which one more block fits, and that launch.
@@ -17,16 +16,12 @@ fn next_step(launch: LaunchNeeds) -> Option<LaunchNeeds> {
         .map(|registers| LaunchNeeds { registers, ..launch })
 }
 
-fn caveat(launch: LaunchNeeds) -> Option<String> {
-    table::find(launch.sm).is_none().then(|| table::caveat(launch.sm))
-}
-
 pub(crate) fn write_text(launch: LaunchNeeds, out: &mut dyn Write) -> io::Result<()> {
     let found = launch.occupancy();
-    let LaunchNeeds { sm, block_size, registers, shared_bytes, .. } = launch;
+    let LaunchNeeds { device, block_size, registers, shared_bytes, .. } = launch;
     writeln!(
         out,
-        "sm_{sm}, {block_size} threads, {registers} registers, {} B shared",
+        "{device}, {block_size} threads, {registers} registers, {} B shared",
         prose::number(shared_bytes)
     )?;
     if found.active_blocks == 0 {
@@ -55,14 +50,14 @@ pub(crate) fn write_text(launch: LaunchNeeds, out: &mut dyn Write) -> io::Result
             percent(better.occupancy().percent())
         )?;
     }
-    caveat(launch).iter().try_for_each(|caveat| writeln!(out, "note: {caveat}"))
+    launch.device.caveat().iter().try_for_each(|caveat| writeln!(out, "note: {caveat}"))
 }
 
 pub(crate) fn write_json_form(launch: LaunchNeeds, out: &mut dyn Write) -> io::Result<()> {
     let found = launch.occupancy();
     let report = json!({
         "version": 1,
-        "sm": format!("sm_{}", launch.sm),
+        "sm": launch.device.to_string(),
         "active_blocks": found.active_blocks,
         "active_warps": found.active_warps,
         "max_warps": found.max_warps,
@@ -70,7 +65,7 @@ pub(crate) fn write_json_form(launch: LaunchNeeds, out: &mut dyn Write) -> io::R
         "limiters": found.limiter_names(),
         "max_block_size": launch.max_block_size(),
         "registers_for_more_blocks": next_step(launch).map(|better| better.registers),
-        "notes": Vec::from_iter(caveat(launch)),
+        "notes": Vec::from_iter(launch.device.caveat()),
     });
     write_json(&report, out)
 }

@@ -145,7 +145,8 @@ pub(crate) fn write_json(sizes: &Sizes, out: &mut dyn Write) -> io::Result<()> {
         let (mut lost, mut jit) = (Vec::new(), Vec::new());
         for Effect { gpus, harm, kernels } in &cut.effects {
             for gpu in gpus {
-                let mut entry = json!({"gpu": gpu.to_string(), "kernels": kernels});
+                let sm = gpu.device.to_string();
+                let mut entry = json!({"gpu": gpu.to_string(), "sm": sm, "kernels": kernels});
                 if let Harm::Jit(driver) = harm {
                     entry["driver"] = json!(driver.map(|driver| driver.short()));
                     jit.push(entry);

@@ -1,5 +1,6 @@
 //! The table of packages by GPUs, as text, Markdown and JSON.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use anstyle::Style;
@@ -8,22 +9,23 @@ use serde_json::{Value, json};
 use super::escape::{self, code, sentence};
 use super::matrix::{self, DIM, Line, branch, word};
 use super::{table, terminal};
-use crate::device_code::packages::{Cell, InstalledPackage, SupportTable, WhyNot};
-use crate::device_code::support::Status;
-use crate::gpu::device::Gpu;
+use crate::device_code::support::{Shortfall, Support};
+use crate::device_code::support_table::{SupportRow, SupportTable};
 use crate::gpu::driver::Driver;
-use crate::input::shortest_names;
+use crate::gpu::{Gpu, Route};
+use crate::input::{Place, shortest_names};
+use crate::load::{Floor, Obstacle, Status};
 use crate::prose::{self, count};
 
 /// A name and a version for each package. Those that would look alike also get their place.
 fn titles(table: &SupportTable) -> Vec<(String, String)> {
-    let places = shortest_names(&Vec::from_iter(table.packages.iter().map(|it| &it.place)));
+    let packages = Vec::from_iter(table.rows.iter().map(|row| row.package));
+    let places = shortest_names(&Vec::from_iter(packages.iter().map(|it| &it.place)));
     let mut titles = Vec::new();
-    for (at, (package, place)) in table.packages.iter().zip(places).enumerate() {
+    for (at, (package, place)) in packages.iter().zip(places).enumerate() {
         // Packages are in the order of their owners.
-        let is_namesake =
-            |at: usize| table.packages.get(at).is_some_and(|it| it.owner == package.owner);
-        titles.push(match package.owner {
+        let is_namesake = |at: usize| packages.get(at).is_some_and(|it| it.owner == package.owner);
+        titles.push(match &package.owner {
             None => (place, String::new()),
             Some(owner) if is_namesake(at + 1) || at.checked_sub(1).is_some_and(is_namesake) => {
                 (owner.name.clone(), format!("{} in {place}", owner.version))
@@ -34,55 +36,108 @@ fn titles(table: &SupportTable) -> Vec<(String, String)> {
     titles
 }
 
+/// The first few, each in backquotes.
+fn quoted<'a>(names: impl ExactSizeIterator<Item = &'a str>) -> String {
+    prose::first(3, "file", names.map(|name| format!("`{}`", name.replace('`', "'")))).join(", ")
+}
+
+/// The first few by their file names, each once.
+fn file_names(places: &[&Place]) -> String {
+    quoted(BTreeSet::from_iter(places.iter().map(|place| place.file_name())).into_iter())
+}
+
 /// One sentence, without its subject or its full stop.
-fn why(why_not: &WhyNot, gpus: &[Gpu], asked: Option<Driver>) -> String {
+fn why(shortfall: &Shortfall, gpus: &[Gpu], asked: Option<Driver>) -> String {
     let (gpus, asked) = (prose::list(gpus), branch(asked));
-    match why_not {
-        WhyNot::BuiltForX86 => format!("is built for x86-64, and {gpus} has an Arm processor"),
-        WhyNot::NoImage(built) => {
-            format!("has nothing that loads on {gpus}: it is built for {}", prose::join(built, " "))
+    match *shortfall {
+        Shortfall::Blocked { obstacle: Obstacle::Processor(processor), .. } => {
+            format!("is built for {}, and {gpus} has an Arm processor", processor.described())
         }
-        WhyNot::Retired(need, last) => format!(
-            "needs {} for {need}, and the last driver for {gpus} is {}",
+        Shortfall::Blocked { obstacle: Obstacle::Retired { need, last }, file } => format!(
+            "needs {} for {need}{}, and the last driver for {gpus} is {}",
             need.driver().short(),
+            file.map(|file| format!(" in {}", file_names(&[file]))).unwrap_or_default(),
             last.short()
         ),
-        WhyNot::OnlyStubs => format!("has no kernel with a working body for {gpus}"),
-        WhyNot::OldDriver(Some(need), driver) => {
-            format!("needs {} on {gpus}, for {need}; {asked} is too old", driver.short())
-        }
-        WhyNot::OldDriver(None, driver) => {
+        Shortfall::Blocked { obstacle: Obstacle::Dropped { last }, .. } => {
             format!(
-                "needs {}, the first driver that knows {gpus}; {asked} is too old",
-                driver.short()
+                "cannot run on {gpus} with {asked}: the last driver for that is {}",
+                last.short()
             )
         }
-        WhyNot::Gaps(gaps, kernels) => {
-            format!("lacks {} of {} on {gpus}", prose::number(gaps), count(*kernels, "kernel"))
+        Shortfall::Blocked { obstacle, file: Some(file) } => {
+            format!(
+                "has {}, which cannot be loaded on {gpus}, since {obstacle}",
+                file_names(&[file])
+            )
+        }
+        Shortfall::Blocked { obstacle, file: None } => {
+            format!("cannot run on {gpus}, since {obstacle}")
+        }
+        Shortfall::BuiltFor(ref built) => {
+            format!("has nothing that loads on {gpus}: it is built for {}", prose::join(built, " "))
+        }
+        Shortfall::OnlyStubs => format!("has no kernel with a working body for {gpus}"),
+        Shortfall::NewerDriver(Floor { driver, need: Some(need) }) => {
+            format!("needs {} on {gpus}, for {need}; {asked} is too old", driver.short())
+        }
+        Shortfall::NewerDriver(Floor { driver, need: None }) => {
+            let first = driver.short();
+            format!("needs {first}, the first driver that knows {gpus}; {asked} is too old")
+        }
+        Shortfall::Libraries(ref places) => {
+            format!("has nothing that loads on {gpus} in {}", file_names(places))
+        }
+        Shortfall::Kernels { lacking, of } => {
+            format!("lacks {} of {} on {gpus}", prose::number(lacking), count(of, "kernel"))
+        }
+        Shortfall::StaleStubs(stubs) => {
+            format!(
+                "has no working body for {} in the PTX that {gpus} would compile",
+                count(stubs, "kernel")
+            )
         }
     }
+}
+
+/// What is to be said of a cell, with no subject, for any GPUs of which the same holds.
+fn remarks(cell: &Support, gpus: &[Gpu], asked: Option<Driver>) -> Vec<String> {
+    let mut remarks = Vec::from_iter(cell.shortfall.iter().map(|it| why(it, gpus, asked)));
+    if !cell.serving_variants.is_empty() {
+        let names = quoted(cell.serving_variants.iter().map(|place| place.short()));
+        remarks.push(format!("serves {} only through {names}", prose::list(gpus)));
+    }
+    remarks
 }
 
 /// A sentence for each reason, with all the packages and GPUs that share it.
 fn reasons(table: &SupportTable) -> Vec<(Vec<String>, String)> {
     let mut reasons: Vec<(Vec<String>, String)> = Vec::new();
-    for (package, (name, version)) in table.packages.iter().zip(titles(table)) {
-        let is_repeated = |other: &&InstalledPackage| {
-            other.owner.zip(package.owner).is_some_and(|(a, b)| a.name == b.name)
+    for (row, (name, version)) in table.rows.iter().zip(titles(table)) {
+        let is_repeated = |other: &&SupportRow| {
+            other
+                .package
+                .owner
+                .as_ref()
+                .zip(row.package.owner.as_ref())
+                .is_some_and(|(a, b)| a.name == b.name)
         };
-        let name = match table.packages.iter().filter(is_repeated).count() {
+        let name = match table.rows.iter().filter(is_repeated).count() {
             ..=1 => name,
             _ => format!("{name} {version}"),
         };
-        let mut own: Vec<(&WhyNot, Vec<Gpu>)> = Vec::new();
-        for (cell, &gpu) in package.cells.iter().zip(&table.gpus) {
-            let Some(why_not) = &cell.why_not else { continue };
-            match own.iter_mut().find(|(known, _)| *known == why_not) {
+        let mut own: Vec<(&Support, Vec<Gpu>)> = Vec::new();
+        for (cell, &gpu) in row.cells.iter().zip(&table.gpus) {
+            let Some(cell) = cell else { continue };
+            let is_alike = |known: &Support| {
+                known.shortfall == cell.shortfall && known.serving_variants == cell.serving_variants
+            };
+            match own.iter_mut().find(|(known, _)| is_alike(known)) {
                 Some((_, gpus)) => gpus.push(gpu),
-                None => own.push((why_not, vec![gpu])),
+                None => own.push((cell, vec![gpu])),
             }
         }
-        for text in own.into_iter().map(|(why_not, gpus)| why(why_not, &gpus, table.driver)) {
+        for text in own.into_iter().flat_map(|(cell, gpus)| remarks(cell, &gpus, table.driver)) {
             match reasons.iter_mut().find(|(_, known)| *known == text) {
                 Some((names, _)) => names.push(name.clone()),
                 None => reasons.push((vec![name.clone()], text)),
@@ -95,7 +150,7 @@ fn reasons(table: &SupportTable) -> Vec<(Vec<String>, String)> {
 /// Package names stand in backquotes.
 fn reason_lines(table: &SupportTable) -> impl Iterator<Item = String> {
     reasons(table).into_iter().map(|(names, text)| {
-        if names.len() > 2 && names.len() == table.packages.len() {
+        if names.len() > 2 && names.len() == table.rows.len() {
             return format!("Every package {text}.");
         }
         let each = if names.len() > 1 { "Each of " } else { "" };
@@ -104,67 +159,102 @@ fn reason_lines(table: &SupportTable) -> impl Iterator<Item = String> {
     })
 }
 
+fn driver(cell: &Support) -> Option<Driver> {
+    cell.floor.map(|floor| floor.driver)
+}
+
 /// The answer for one GPU, over all packages.
 fn answer(table: &SupportTable, column: usize) -> String {
-    let cells = || table.packages.iter().map(|package| &package.cells[column]);
-    let floor = cells().filter_map(|cell| cell.driver).max();
-    let packages = |count: usize| match table.packages.len() {
+    let cells = || table.column(column);
+    let floor = cells().filter_map(driver).max();
+    let packages = |count: usize| match cells().count() {
         1 => "the package".into(),
         all => format!("{count} of {all} packages"),
     };
     let partly = cells().filter(|cell| cell.status == Status::Partial).count();
     let (asked, from) = (branch(table.driver), branch(floor));
-    match table.failing(column).count() {
-        _ if cells().all(|cell| cell.driver.is_some())
-            && table.driver.is_some()
-            && floor > table.driver =>
-        {
-            let word = if table.failing(column).next().is_some() { "no" } else { "partly" };
-            format!("{word}; {asked} is too old, and {from} is needed")
+    let is_too_old =
+        cells().all(|cell| cell.floor.is_some()) && table.driver.is_some() && floor > table.driver;
+    let dropped = cells().find_map(|cell| match cell.shortfall {
+        Some(Shortfall::Blocked { obstacle: Obstacle::Dropped { last }, .. }) => Some(last),
+        _ => None,
+    });
+    match table.failing(column) {
+        _ if let Some(last) = dropped => format!("no; the last driver for it is {}", last.short()),
+        0 if !table.unjudged.is_empty() => {
+            format!("unknown; {} could not be judged", count(table.unjudged.len(), "file"))
         }
+        0 if is_too_old => format!("partly; {asked} is too old, and {from} is needed"),
+        _ if is_too_old => format!("no; {asked} is too old, and {from} is needed"),
         failing @ 1.. => format!("no; there is nothing for it in {}", packages(failing)),
         _ if partly > 0 => {
             format!("partly, from {from}; kernels are lacking in {}", packages(partly))
         }
-        _ if cells().any(|cell| cell.status == Status::Uncertain) => {
+        _ if cells().any(|cell| cell.status == Status::All(Route::Uncertain)) => {
             format!("uncertain, from {from}")
         }
+        _ if !table.without_code.is_empty() => {
+            let others = count(table.without_code.len(), "package");
+            format!("the device code loads from {from}, but there is none in {others}")
+        }
         _ => format!("yes, from {from}"),
+    }
+}
+
+/// Its name in JSON, and its word in a table.
+fn status(row: &SupportRow, cell: Option<&Support>) -> (&'static str, (String, Style)) {
+    match cell.map(|cell| cell.status) {
+        None => ("other-processor", ("n/a".into(), DIM)),
+        Some(Status::All(_)) if row.has_unjudged => {
+            ("unknown", ("unknown".into(), word(Status::Partial).1))
+        }
+        Some(status) => (status.name(), word(status)),
     }
 }
 
 /// What the words in the table mean, for those that are not plain.
 fn legend(table: &SupportTable) -> impl Iterator<Item = &'static str> {
     let meanings = [
-        (
-            Status::Jit,
-            "JIT: the driver compiles some kernels at first use, which can take minutes.",
-        ),
-        (
-            Status::Uncertain,
-            "Uncertain: sources disagree on whether this GPU loads the machine code.",
-        ),
+        ("jit", "JIT: the driver compiles some kernels at first use, which can take minutes."),
+        ("uncertain", "Uncertain: sources disagree on whether this GPU loads the code."),
+        ("other-processor", "n/a: this GPU has an Arm processor, and the package is for another."),
     ];
-    let cells = || table.packages.iter().flat_map(|package| &package.cells);
-    let used =
-        meanings.into_iter().filter(move |(status, _)| cells().any(|cell| cell.status == *status));
-    used.map(|(_, meaning)| meaning)
+    let is_used = |name: &str| {
+        table.rows.iter().any(|row| row.cells.iter().any(|it| status(row, it.as_ref()).0 == name))
+    };
+    meanings.into_iter().filter(move |(name, _)| is_used(name)).map(|(_, meaning)| meaning)
+}
+
+/// What the table does not speak for.
+fn notes(table: &SupportTable) -> Vec<String> {
+    let mut notes = Vec::new();
+    if !table.unjudged.is_empty() {
+        let names = quoted(table.unjudged.iter().map(|place| place.short()));
+        notes.push(format!("the table leaves out what could not be read in {names}"));
+    }
+    if !table.without_code.is_empty() {
+        let names = quoted(table.without_code.iter().map(|place| place.short()));
+        notes.push(format!("there is no CUDA device code in {names}"));
+    }
+    notes.extend(table.gpus.iter().filter_map(|gpu| gpu.device.caveat()));
+    notes
 }
 
 /// `answers` says that the GPUs were asked about, so that each gets a last line.
 pub(crate) fn write_text(
     table: &SupportTable,
     answers: bool,
-    notes: &[String],
     out: &mut dyn Write,
 ) -> io::Result<()> {
+    let notes = notes(table);
     let mut lines: Vec<Line> = Vec::new();
-    for (package, (name, version)) in table.packages.iter().zip(titles(table)) {
-        let words = package.cells.iter().map(|cell| word(cell.status));
+    for (row, (name, version)) in table.rows.iter().zip(titles(table)) {
+        let words = row.cells.iter().map(|cell| status(row, cell.as_ref()).1);
         lines.push([(name, Style::new())].into_iter().chain(words).collect());
-        let floor =
-            |cell: &Cell| cell.driver.map(|it| format!("{}+", it.short())).unwrap_or_default();
-        let floors = [format!("  {version}")].into_iter().chain(package.cells.iter().map(floor));
+        let floor = |cell: &Option<Support>| {
+            cell.as_ref().and_then(driver).map(|it| format!("{}+", it.short())).unwrap_or_default()
+        };
+        let floors = [format!("  {version}")].into_iter().chain(row.cells.iter().map(floor));
         let floors: Line = floors.map(|text| (text, DIM)).collect();
         if floors.iter().any(|(text, _)| !text.trim().is_empty()) {
             lines.push(floors);
@@ -187,30 +277,27 @@ pub(crate) fn write_text(
     Ok(())
 }
 
-pub(crate) fn write_markdown(
-    table: &SupportTable,
-    notes: &[String],
-    out: &mut dyn Write,
-) -> io::Result<()> {
+pub(crate) fn write_markdown(table: &SupportTable, out: &mut dyn Write) -> io::Result<()> {
     let gpus = table.gpus.iter().map(|gpu| gpu.described());
     let headings: Vec<String> = ["Package".into()].into_iter().chain(gpus).collect();
-    let cell = |cell: &Cell| match (word(cell.status).0, cell.driver) {
-        (word, Some(driver)) if cell.status == Status::None => {
-            format!("{word}, needs {}", driver.short())
+    let mut rows = Vec::new();
+    for (row, (name, version)) in table.rows.iter().zip(titles(table)) {
+        let mut cells =
+            vec![format!("{} {}", code(&name), sentence(&version)).trim_end().to_owned()];
+        for cell in &row.cells {
+            let (name, (word, _)) = status(row, cell.as_ref());
+            cells.push(match cell.as_ref().and_then(driver) {
+                Some(driver) if name == Status::None.name() => {
+                    format!("{word}, needs {}", driver.short())
+                }
+                Some(driver) => format!("{word}, driver {}+", driver.short()),
+                None => word,
+            });
         }
-        (word, Some(driver)) => format!("{word}, driver {}+", driver.short()),
-        (word, None) => word,
-    };
-    let row = |(package, (name, version)): (&InstalledPackage, (String, String))| {
-        let title = format!("{} {}", code(&name), sentence(&version)).trim_end().to_owned();
-        [title].into_iter().chain(package.cells.iter().map(cell)).collect()
-    };
-    write!(
-        out,
-        "{}",
-        table::markdown(&headings, table.packages.iter().zip(titles(table)).map(row))
-    )?;
-    let notes = notes.iter().map(|note| format!("Note: {note}."));
+        rows.push(cells);
+    }
+    write!(out, "{}", table::markdown(&headings, rows))?;
+    let notes = notes(table).into_iter().map(|note| format!("Note: {note}."));
     let lines: Vec<String> =
         reason_lines(table).chain(legend(table).map(String::from)).chain(notes).collect();
     if !lines.is_empty() {
@@ -220,34 +307,37 @@ pub(crate) fn write_markdown(
 }
 
 /// The fields are an interface: add, never rename.
-pub(crate) fn write_json(
-    table: &SupportTable,
-    notes: &[String],
-    out: &mut dyn Write,
-) -> io::Result<()> {
-    let cell = |(cell, gpu): (&Cell, &Gpu)| {
-        json!({
-            "gpu": gpu.to_string(),
-            "sm": format!("sm_{}", gpu.sm),
-            "status": cell.status.name(),
-            "driver": cell.driver.map(Driver::short),
-            "reason": cell.why_not.as_ref().map(|it| format!("it {}", why(it, &[*gpu], table.driver))),
-        })
-    };
-    let package = |(package, (name, _)): (&InstalledPackage, (String, String))| {
-        let files = package.files.iter().map(|it| json!({"file": it.file, "member": it.member}));
-        json!({
+pub(crate) fn write_json(table: &SupportTable, out: &mut dyn Write) -> io::Result<()> {
+    let place = |place: &&Place| json!({"file": place.file, "member": place.member});
+    let mut packages = Vec::new();
+    for (row, (name, _)) in table.rows.iter().zip(titles(table)) {
+        let mut gpus = Vec::new();
+        for (cell, &gpu) in row.cells.iter().zip(&table.gpus) {
+            let cell = cell.as_ref();
+            let shortfall = cell.and_then(|cell| cell.shortfall.as_ref());
+            let variants = cell.iter().flat_map(|cell| &cell.serving_variants);
+            gpus.push(json!({
+                "gpu": gpu.to_string(),
+                "sm": gpu.device.to_string(),
+                "status": status(row, cell).0,
+                "driver": cell.and_then(driver).map(Driver::short),
+                "reason": shortfall.map(|it| format!("it {}", why(it, &[gpu], table.driver))),
+                "only_through": variants.map(place).collect::<Value>(),
+            }));
+        }
+        packages.push(json!({
             "name": name,
-            "version": package.owner.map(|owner| &owner.version),
-            "files": files.collect::<Value>(),
-            "gpus": package.cells.iter().zip(&table.gpus).map(cell).collect::<Value>(),
-        })
-    };
+            "version": row.package.owner.as_ref().map(|owner| &owner.version),
+            "files": row.files.iter().map(place).collect::<Value>(),
+            "gpus": gpus,
+        }));
+    }
     let report = json!({
         "version": 1,
         "driver": table.driver.map(Driver::short),
-        "packages": table.packages.iter().zip(titles(table)).map(package).collect::<Value>(),
-        "notes": notes,
+        "packages": packages,
+        "unjudged": table.unjudged.iter().map(place).collect::<Value>(),
+        "notes": notes(table),
     });
     escape::write_json(&report, out)
 }

@@ -9,7 +9,7 @@ use crate::device_code::cut::{Effect, Listed, Shapes};
 use crate::device_code::sizes::{self, ArchSize};
 use crate::diagnostic::Level;
 use crate::gpu::Target;
-use crate::gpu::load::meets;
+use crate::gpu::route::meets;
 use crate::input::{Match, Place};
 use crate::names::readable::shorten;
 use crate::policy::{KeyGroup, Policy, Setting, values};

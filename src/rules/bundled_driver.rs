@@ -1,6 +1,4 @@
 use super::shared::prelude::*;
-use crate::gpu::library::Library;
-use crate::inventory::host::DRIVER_ENTRY;
 
 pub(crate) static RULE: Rule = Rule {
     id: "bundled-driver",
@@ -21,19 +19,17 @@ pub(crate) static RULE: Rule = Rule {
     keys: &[],
     selectors: Selectors::FILES,
     reads: Reads::Headers,
-    check: Check::Host(check),
+    check: Check::Build(check),
 };
 
-fn check<'a>(host: &'a HostContext<'a>, sheet: &mut Sheet<'a>) {
-    let name = host.place.file_name();
-    // Sound wheels define the function under other names too, as a shim that opens the driver.
-    let is_driver = host.host.exports.iter().any(|symbol| symbol == DRIVER_ENTRY)
-        && Library::parse(name).is_some_and(|(library, _)| library.is_driver());
-    if is_driver
-        && host.place.is_in_wheel()
-        && let Some(level) = sheet.level(host.settings())
-    {
-        let message = format!("the wheel carries {name}, a copy of the driver or of its stub");
-        sheet.findings.push(sheet.finding(host.place, level, message));
+fn check<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
+    for host in context.hosts {
+        if context.build_code.faults.is_bundled_driver(host.place)
+            && let Some(level) = sheet.level(host.settings())
+        {
+            let name = host.place.file_name();
+            let message = format!("the wheel carries {name}, a copy of the driver or of its stub");
+            sheet.findings.push(sheet.finding(host.place, level, message));
+        }
     }
 }

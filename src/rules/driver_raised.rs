@@ -3,7 +3,7 @@ use super::shared::gpu_gaps::described;
 use super::shared::keys::{BASELINE, GPUS};
 use super::shared::prelude::*;
 use crate::baseline::diff::{DriverChange, by_new_cause, driver_changes};
-use crate::gpu::device::Gpu;
+use crate::gpu::Gpu;
 use crate::gpu::driver::Need;
 
 pub(crate) static RULE: Rule = Rule {
@@ -36,7 +36,7 @@ fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
     };
     let gpus: Vec<Gpu> = match settings.get(&GPUS) {
         Some(_) => settings.required_gpus().map(|(gpu, _)| gpu).collect(),
-        None => pair.now.gpus().filter(|gpu| settings.requires_sm(gpu.sm)).collect(),
+        None => Gpu::known().filter(|gpu| settings.requires(gpu.device)).collect(),
     };
     let mut rises = by_new_cause(driver_changes(pair.known.file, pair.now, gpus.into_iter()));
     rises.retain(|change| change.drivers[1] > change.drivers[0]);

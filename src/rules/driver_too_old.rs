@@ -5,10 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::shared::gaps::{self, AmongRawCubins, Trial};
 use super::shared::gpu_gaps::{self, OnGpu};
 use super::shared::keys::{DRIVER, GPUS};
-use crate::device_code::Slot;
-use crate::gpu::device::Gpu;
+use crate::gpu::Gpu;
 use crate::gpu::driver::{Driver, Need};
-use crate::gpu::load::meets;
+use crate::load::{Obstacle, load};
 
 pub(crate) static RULE: Rule = Rule {
     id: "driver-too-old",
@@ -18,9 +17,10 @@ pub(crate) static RULE: Rule = Rule {
         why: "A driver refuses PTX of a newer ISA than its own, cubins from a newer major CUDA \
             release, and compression that it predates. Each GPU in `gpus` is judged by the \
             image that it would load, at the later of `driver` and the first driver that \
-            knew the GPU. With no `gpus`, every cubin and all required PTX is judged. Host \
+            knew the GPU. With no `gpus`, every known GPU that has an image is judged so. Host \
             code needs a driver that has every function that it imports, and that runs its \
-            shared runtime. A weak or delay-loaded import does not count.",
+            shared runtime. A weak or delay-loaded import does not count. One of NVIDIA's \
+            libraries needs at least the driver of its CUDA release.",
         cure: "build with an older toolkit, or raise `driver` and tell your users",
         example: Example {
             policy: "gpus: A100\n\
@@ -39,65 +39,99 @@ pub(crate) static RULE: Rule = Rule {
 type DriverCause = (Need, Driver);
 
 fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
+    let unlisted = file.code.possible_gpus();
+    // The unlisted GPUs for which PTX asks too much.
+    let mut compiling: BTreeMap<String, BTreeSet<Gpu>> = BTreeMap::new();
     let gaps =
         gaps::find(file, sheet, AmongRawCubins::Note, |trial: &mut Trial<DriverCause, String>| {
-            let Some(driver) = trial.settings.get(&DRIVER) else { return };
-            let too_new = |sm: u32, slot: &Slot| {
-                let need = slot.image.need()?;
-                (need.driver() > Driver::first_for(sm).max(*driver.value))
-                    .then_some((need, *driver.value))
-            };
-            if trial.settings.get(&GPUS).is_none() {
-                for slot in required_images(trial) {
-                    let arch = slot.target.arch();
-                    let lack =
-                        too_new(arch.number, slot).map(|cause| (cause, slot.target.to_string()));
-                    trial.judge(driver.written.into(), trial.settings.at(arch), lack);
+            let settings = trial.settings;
+            let Some(driver) = settings.get(&DRIVER) else { return };
+            let stated = *driver.value;
+            for (on, asked) in gpu_gaps::on_each_gpu(file, trial) {
+                // No driver would do for the others, which is what `unsupported-gpu` says.
+                if on.served.own.reach().is_some() && !on.served.is_passed_over {
+                    trial.record(asked, false);
+                    let lack = too_new(&on).map(|need| ((need, stated), on.gpu.to_string()));
+                    on.judge(file, trial, driver.written.into(), lack);
                 }
             }
-            for on_gpu in gpu_gaps::on_each_gpu(file, trial).filter(|on| !on.is_passed_over) {
-                let OnGpu { gpu, asked, slot, settings, .. } = on_gpu;
-                // No driver would do for the others, which is what `unsupported-gpu` says.
-                if let Some(slot) = slot.filter(|slot| slot.outlives(gpu.sm).is_none()) {
-                    trial.record(asked, false);
-                    let lack = too_new(gpu.sm, slot).map(|cause| (cause, gpu.to_string()));
-                    trial.judge(driver.written.into(), settings, lack);
+            if settings.get(&GPUS).is_some() {
+                return;
+            }
+            for &gpu in unlisted.iter().filter(|gpu| settings.requires(gpu.device)) {
+                let Some(on) = OnGpu::of(file, trial, gpu) else { continue };
+                let Some(image) = on.image().filter(|_| !on.served.is_passed_over) else {
+                    continue;
+                };
+                let need = too_new(&on).or(on.served.own.outlived_cubin());
+                let need = need.filter(|need| need.driver() > stated);
+                if need.is_some() && image.target.is_ptx() {
+                    let users = compiling.entry(image.target.to_string()).or_default();
+                    users.insert(Gpu::typical(gpu.device));
                 }
+                let lack = need.map(|need| ((need, stated), image.target.to_string()));
+                trial.judge(driver.written.into(), on.settings, lack);
             }
         });
     for gap in gaps {
         let (need, stated) = gap.cause;
         let (names, needed) = (prose::list(&gap.missing), need.driver());
         let predicate = format!("{need} for {names}, which takes driver {needed}, not {stated}");
-        sheet.findings.push(Finding { cure: cure(need), ..gap.finding(file, sheet, &predicate) });
+        let users: BTreeSet<&Gpu> =
+            gap.missing.iter().filter_map(|image| compiling.get(image)).flatten().collect();
+        let mut finding = Finding { cure: cure(need), ..gap.finding(file, sheet, &predicate) };
+        if !users.is_empty() {
+            finding.details.insert(0, format!("that PTX is compiled for {}", prose::list(users)));
+        }
+        sheet.findings.push(finding);
     }
     sheet.notes.extend(later_drivers(file));
+}
+
+/// What the kernel's image needs, and the machine's driver lacks. `check_host` has the rest.
+fn too_new(on: &OnGpu) -> Option<Need> {
+    match on.served.own.obstacle? {
+        Obstacle::OldDriver { need, .. } => need.filter(|need| !need.is_of_host()),
+        _ => None,
+    }
 }
 
 fn check_host<'a>(host: &'a HostContext<'a>, sheet: &mut Sheet<'a>) {
     let settings = host.settings();
     let Some(stated) = settings.get(&DRIVER) else { return };
     let Some(level) = sheet.level(settings) else { return };
-    let is_too_new = |need: Need, sm: u32| need.driver() > Driver::first_for(sm);
-    let gpus: Vec<Gpu> = settings.required_gpus().map(|(gpu, _)| gpu).collect();
-    let lowest_built = host.file.and_then(|file| {
-        let sms = file.code.file.inventory.images().filter_map(|image| image.arch);
-        sms.map(|arch| arch.number).min_by_key(|&sm| Driver::first_for(sm))
-    });
-    let breaks = |&need: &Need| {
-        need.driver() > *stated.value
-            && match &gpus[..] {
-                [] => lowest_built.is_none_or(|sm| is_too_new(need, sm)),
-                _ => gpus.iter().any(|gpu| is_too_new(need, gpu.sm)),
-            }
-    };
-    let mut needs: Vec<Need> = host.host.driver_needs().filter(breaks).collect();
+    let host_file = host.host_file;
+    let is_listed = settings.get(&GPUS).is_some();
+    let mut gpus: Vec<Gpu> = settings.required_gpus().map(|(gpu, _)| gpu).collect();
+    if !is_listed {
+        gpus = host.file.map(|file| file.code.possible_gpus()).unwrap_or_default();
+        gpus.retain(|&gpu| {
+            let best = host_file.best_of(host_file.library(), settings.machine(gpu));
+            best.is_some_and(|best| best.image.is_some())
+        });
+        if gpus.is_empty() {
+            gpus.extend(Gpu::known());
+        }
+    }
+    // Each GPU on which the file does not load, with the driver that it is held to there.
+    let mut failing: Vec<(Gpu, Driver)> = Vec::new();
+    for gpu in gpus {
+        let loading = load(None, host_file, settings.machine(gpu));
+        if let (Some(Obstacle::OldDriver { driver, .. }), None) = (loading.obstacle, loading.spared)
+        {
+            failing.push((gpu, driver));
+        }
+    }
+    let all = host.host.driver_needs().chain(host_file.facts.release.map(Need::Release));
+    let breaks = |need: &Need| failing.iter().any(|&(_, driver)| need.driver() > driver);
+    let mut needs: Vec<Need> = all.filter(breaks).collect();
     needs.sort_by_key(|need| Reverse(need.driver()));
     if !needs.is_empty() || host.file.is_none() && host.host.uses_cuda() {
         sheet.record(stated.written, host.judged, Mark::broken_if(!needs.is_empty()));
     }
     let (imports, mut runtimes): (Vec<_>, Vec<_>) =
         needs.into_iter().partition(|need| matches!(need, Need::Import(..)));
+    runtimes.dedup_by_key(|need| need.driver());
     // The cubins and the runtime of one toolkit are one cause.
     if sheet.findings.iter().any(|found| found.level <= level) {
         let images = || host.file.into_iter().flat_map(|file| file.code.file.inventory.images());
@@ -120,59 +154,32 @@ fn check_host<'a>(host: &'a HostContext<'a>, sheet: &mut Sheet<'a>) {
             cure: cure(need),
             subject: subject.into(),
             origin: Some(stated.written.origin.clone()),
-            missing: gpus
+            missing: failing
                 .iter()
-                .filter(|gpu| is_too_new(need, gpu.sm))
-                .map(Gpu::to_string)
+                .filter(|&&(_, driver)| is_listed && needed > driver)
+                .map(|(gpu, _)| gpu.to_string())
                 .collect(),
             ..sheet.finding(host.place, level, message)
         });
     }
 }
 
-/// With no `gpus`: every cubin, and the PTX that is required or is all that a kernel has.
-fn required_images<'a>(trial: &Trial<'a, '_, DriverCause, String>) -> Vec<&'a Slot<'a>> {
-    let Trial { set, kernel, settings, .. } = *trial;
-    let is_required = |slot: &&Slot| {
-        let target = slot.target;
-        if !target.is_ptx() {
-            return settings.requires_sm(target.arch().number);
-        }
-        settings.required_targets().any(|(required, _)| meets(target, required))
-            || target.is_portable_ptx() && settings.portable_ptx().next().is_some()
-            || kernel.is_some_and(|kernel| set.is_ptx_only(kernel))
-    };
-    let held = set.candidates(kernel).filter_map(|(slot, holds)| holds.then_some(slot));
-    let mut slots: Vec<&Slot> = held.filter(is_required).collect();
-    slots.sort_by_key(|slot| slot.target);
-    slots
-}
-
 /// Says which GPUs are not held to the stated driver, since it does not know them.
 fn later_drivers(file: &FileContext) -> Vec<String> {
-    let mut later: BTreeMap<(Driver, Driver), BTreeSet<(u32, String)>> = BTreeMap::new();
-    let built: BTreeSet<u32> = file
-        .code
-        .file
-        .inventory
-        .images()
-        .filter_map(|image| Some(image.target()?.arch().number))
-        .collect();
+    let mut later: BTreeMap<(Driver, Driver), BTreeSet<Gpu>> = BTreeMap::new();
+    let built = file.code.devices();
     for settings in file.selections.all.iter().map(|selection| selection.merged.settings()) {
         let Some(stated) = settings.value(&DRIVER) else { continue };
         let gpus: Vec<Gpu> = match settings.get(&GPUS) {
             Some(_) => settings.required_gpus().map(|(gpu, _)| gpu).collect(),
-            None => built.iter().copied().map(Gpu::from_sm).collect(),
+            None => built.iter().map(|&device| device.into()).collect(),
         };
-        for gpu in gpus.into_iter().filter(|gpu| Driver::first_for(gpu.sm) > stated) {
-            later
-                .entry((Driver::first_for(gpu.sm), stated))
-                .or_default()
-                .insert((gpu.sm, gpu.described()));
+        for gpu in gpus.into_iter().filter(|gpu| gpu.device.first_driver() > stated) {
+            later.entry((gpu.device.first_driver(), stated)).or_default().insert(gpu);
         }
     }
-    let note = |((first, stated), gpus): ((Driver, Driver), BTreeSet<(u32, String)>)| {
-        let gpus = prose::list(gpus.into_iter().map(|(_, name)| name));
+    let note = |((first, stated), gpus): ((Driver, Driver), BTreeSet<Gpu>)| {
+        let gpus = prose::list(gpus.into_iter().map(Gpu::described));
         format!(
             "{stated} does not know {gpus}, which is judged at {first}, the first driver that does"
         )
@@ -187,6 +194,8 @@ pub(super) fn cure(need: Need) -> Option<String> {
         Need::Ptx(_) => "add a cubin for these GPUs so that they need no PTX, or build with an older toolkit",
         Need::Runtime(_) => "link the runtime of an older CUDA, and check that the build found the toolkit that you meant; or require the newer driver",
         Need::Import(..) => "look the function up with `cuGetProcAddress` where it is needed, or move its callers to a module of their own, with a newer `driver` in an override",
-        Need::Toolkit(_) => return None,
+        Need::Parameters => "pass the large arguments through a pointer to device memory, or require the newer driver",
+        Need::HiddenPtx => "leave out the PTX with a suffix, or add a cubin for these GPUs",
+        Need::Toolkit(_) | Need::Release(_) => return None,
     }.into())
 }

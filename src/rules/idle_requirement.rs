@@ -1,10 +1,11 @@
 use std::collections::HashSet;
 
-use super::shared::keys::SOURCES;
+use super::shared::keys::{DRIVER, GPUS, SOURCES};
 use super::shared::ledger::Asked;
 use super::shared::overrides;
 use super::shared::prelude::*;
 use crate::diagnostic::{Level, Origin};
+use crate::gpu::{Drivers, Gpu, Machine};
 use crate::policy::{Override, Written};
 use crate::rules::{self, lost_file, lost_kernel};
 
@@ -15,8 +16,9 @@ pub(crate) static RULE: Rule = Rule {
         summary: "A requirement, or one GPU, architecture or glob in a list, judged nothing.",
         why: "A pass says nothing of a requirement that was never applied. Overrides may have \
             replaced it everywhere, its rule may be off, or nothing may have what it judges. \
-            This also reports a setting beside a selector that it cannot honour, and a \
-            second policy file that is not read. It is an error for a flag none of whose \
+            This also reports a setting beside a selector that it cannot honour, a \
+            second policy file that is not read, and a `driver` that is too old for every GPU in \
+            `gpus`, or too new for one. It is an error for a flag none of whose \
             values judged anything.",
         cure: "make it apply to something, or remove it",
         example: Example {
@@ -49,6 +51,7 @@ fn check<'a>(context: &'a BuildContext<'a>, ledger: &Ledger<'a>, sheet: &mut She
     if context.has_unreadable() || rules::judges_artifacts(policy) && !context.build.holds_code() {
         return;
     }
+    check_driver(context, sheet);
     for written in policy.top.requirements() {
         // `sources` also serves to place other findings, and has a note on the launches that it checked.
         if !written.is(&SOURCES) || policy.requirements().nth(1).is_none() {
@@ -63,6 +66,32 @@ fn check<'a>(context: &'a BuildContext<'a>, ledger: &Ledger<'a>, sheet: &mut She
             check_selectors(context, ledger, sheet, index, item);
         }
     }
+}
+
+/// A `driver` that no machine with the listed GPUs can have. It is usual for a list to have some
+/// GPUs that are newer than its driver, but not that it has no others, or one that is retired.
+fn check_driver(context: &BuildContext, sheet: &mut Sheet) {
+    let policy = context.policy;
+    let Some((driver, gpus)) = policy.top.get(&DRIVER).zip(policy.top.get(&GPUS)) else { return };
+    let stated = *driver.value;
+    let judged_at = |gpu: &Gpu| Machine::new(*gpu, Drivers::From(stated)).driver();
+    let is_idle = gpus.value.iter().all(|gpu| judged_at(gpu) > Some(stated));
+    let unknown = gpus.value.iter().filter(|gpu| is_idle || judged_at(gpu) < Some(stated));
+    let unknown: Vec<Gpu> = unknown.copied().collect();
+    if unknown.is_empty() {
+        return;
+    }
+    let Some(level) = overrides::level(policy, sheet, None) else { return };
+    let line = |gpu: &Gpu| format!("{gpu} is judged at {}", judged_at(gpu).unwrap_or(stated));
+    let message = format!("no machine with {} has driver {stated}", prose::list(&unknown));
+    sheet.findings.push(Finding {
+        details: prose::first(5, "GPU", unknown.iter().map(line)),
+        cure: Some("state a driver that knows the GPUs in `gpus`".into()),
+        subject: "driver and gpus".into(),
+        origin: Some(driver.written.origin.clone()),
+        missing: unknown.iter().map(Gpu::to_string).collect(),
+        ..Finding::new(&RULE, level, message)
+    });
 }
 
 fn check_requirement<'a>(

@@ -78,7 +78,7 @@ fn check<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
 }
 
 fn check_file<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>, rest: &mut Unreported<'a>) {
-    let Some(pair) = file.baseline.as_ref().filter(|pair| pair.known.file.knows_code) else {
+    let Some(pair) = file.baseline.as_ref().filter(|pair| pair.known.file.recorded.code) else {
         return;
     };
     let Some(baseline) = file.settings().requirement(&BASELINE) else { return };

@@ -1,8 +1,7 @@
 use super::shared::gaps::{self, AmongRawCubins};
-use super::shared::gpu_gaps::{self, OnGpu};
+use super::shared::gpu_gaps;
 use super::shared::keys::JIT;
 use super::shared::prelude::*;
-use crate::gpu::load::Route;
 
 pub(crate) static RULE: Rule = Rule {
     id: "jit-only",
@@ -28,11 +27,13 @@ pub(crate) static RULE: Rule = Rule {
 fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
     let gaps = gaps::find(file, sheet, AmongRawCubins::Note, |trial| {
         let Some(jit) = trial.settings.requirement(&JIT) else { return };
-        for OnGpu { gpu, asked, route, settings, .. } in gpu_gaps::on_each_gpu(file, trial) {
-            if route != Route::None {
+        for (on, asked) in gpu_gaps::on_each_gpu(file, trial) {
+            let image = on.served.best.reach();
+            if image.is_some() {
                 trial.record(asked, false);
             }
-            trial.judge(jit.into(), settings, (route == Route::Jit).then_some(((), gpu)));
+            let is_jit = image.is_some_and(|image| image.target.is_ptx());
+            trial.judge(jit.into(), on.settings, is_jit.then_some(((), on.gpu)));
         }
     });
     for gap in gaps {

@@ -11,9 +11,8 @@ pub(crate) static RULE: Rule = Rule {
             the arguments of printf and the frames of callees. It lives in device memory, and its appearance can slow a \
             kernel several times over. The finding says which of these it is, and with \
             `-lineinfo` it lands on the line that has most of them. The figure is the STACK of `cuobjdump -res-usage`, \
-            whose LOCAL is always 0. A stack with no bound exceeds every limit. CUDA 12.9 \
-            records 0 for recursion and `alloca`, as does any toolkit for `alloca` under \
-            `-rdc` or `-G`; those cannot be seen.",
+            whose LOCAL is always 0. Recursion and `alloca` give a stack no bound, which exceeds \
+            every limit. That holds even where the toolkit records a size for it.",
         cure: "unroll the loops that index local arrays, or relax a register cap that forces \
             spills; `-Xptxas -v` shows which it is",
         example: Example {

@@ -1,16 +1,11 @@
-use std::collections::HashMap;
-
 use super::shared::cures;
 use super::shared::gaps::{self, AmongRawCubins, Gap};
-use super::shared::keys::{BASELINE, DRIVER, JIT};
+use super::shared::keys::{BASELINE, JIT};
 use super::shared::prelude::*;
+use super::shared::since::SinceBaseline;
 use super::shared::stubs::Evidence;
-use crate::baseline::Known;
-use crate::baseline::diff::best_route;
-use crate::gpu::device::Gpu;
-use crate::gpu::load::Route;
-use crate::gpu::table;
-use crate::inventory::code::Class;
+use crate::gpu::{Device, Gpu};
+use crate::load::Obstacle;
 
 pub(crate) static RULE: Rule = Rule {
     id: "lost-coverage",
@@ -22,7 +17,8 @@ pub(crate) static RULE: Rule = Rule {
             `stubs: true` accepts it. \
             A new instantiation has lost a GPU if its whole template has. \
             Every known GPU is compared, and so are future ones, which only PTX reaches. \
-            Jetsons are left out for an x86-64 file. \
+            A kernel that was a stub on a GPU had nothing to lose there, and a GPU that only \
+            needs a newer driver is left to `driver-raised`. \
             Falling back from a cubin to PTX is a loss only under `jit: false`. A kernel \
             that is gone altogether is left to `lost-kernel`.",
         cure: "restore the architecture; if it was dropped on purpose, refresh the baseline or \
@@ -42,54 +38,35 @@ pub(crate) static RULE: Rule = Rule {
 const EMPTIED: &str = "look for a new `#if __CUDA_ARCH__` or a dropped `a` suffix; if the kernel \
     is no longer meant to run there, refresh the baseline";
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum LossCause {
-    NoImage,
-    NoBody,
-}
+/// The obstacle, or `None` for a kernel that loads and has lost its body.
+type Cause = Option<Obstacle>;
 
 fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
-    let (Some(pair), Some(baseline)) = (&file.baseline, file.settings().requirement(&BASELINE))
-    else {
-        return;
-    };
-    let gpus: Vec<Gpu> = pair.now.gpus().chain([Gpu::from_sm(table::FUTURE)]).collect();
-    let (mut evidence, mut by_template) = (Evidence::default(), HashMap::new());
-    let known_now = Known::new(pair.now, pair.known.file);
+    let Some(baseline) = file.settings().requirement(&BASELINE) else { return };
+    let Some(mut since) = SinceBaseline::new(file, Gpu::known_and_future()) else { return };
+    let mut evidence = Evidence::default();
     let gaps = gaps::find(file, sheet, AmongRawCubins::Note, |trial| {
-        let (set, kernel, settings) = (trial.set, trial.kernel, trial.settings);
-        let Some(kernel) = kernel.filter(|kernel| !kernel.is_dead()) else { return };
-        let (old, template) = (pair.known.kernel(kernel.name.identity()), kernel.name.template());
-        let (driver, no_jit) = (settings.value(&DRIVER), settings.requirement(&JIT));
-        let is_always_real = kernel.is_always_real();
-        for &gpu in gpus.iter().filter(|gpu| settings.requires_sm(gpu.sm)) {
-            let [before, of_template] = match old {
-                Some(old) => [old.route(gpu.sm, driver), Route::None],
-                // A new instantiation may be meant for some GPUs only, so its template answers for it.
-                None => *by_template.entry((template, gpu.sm, driver)).or_insert_with(|| {
-                    [&pair.known, &known_now]
-                        .map(|it| best_route(it.template(template), gpu.sm, driver))
-                }),
+        let Some(kernel) = trial.kernel else { return };
+        let no_jit = trial.settings.requirement(&JIT);
+        for (on, change) in since.changes(trial) {
+            if on.gpu.device == Device::FUTURE && trial.settings.lifts_ptx() {
+                continue;
+            }
+            if let Some(jit) = no_jit.filter(|_| change.old.is_some_and(|it| !it.target.is_ptx())) {
+                trial.record(jit.into(), change.falls_to_jit());
+            }
+            let now = on.served.best;
+            let cause: Option<Cause> = match (now.reach(), now.obstacle) {
+                _ if no_jit.is_some() && change.falls_to_jit() => Some(Some(Obstacle::NoImage)),
+                _ if !change.is_loss() => None,
+                (None, obstacle) | (_, obstacle @ Some(Obstacle::Fault(_))) => Some(obstacle),
+                (Some(image), _) => {
+                    evidence.add(trial.set, kernel, on.gpu.to_string(), image.target);
+                    let settings = on.settings.on_gpu(on.gpu.device, Some(image.target.arch()));
+                    (!settings.accepts_stubs()).then_some(None)
+                }
             };
-            let Some(least) = least_route(before, gpu, settings) else { continue };
-            let now = file.route(set, Some(kernel), gpu.sm, settings).max(of_template);
-            if let Some(jit) = no_jit.filter(|_| least == Route::Native) {
-                trial.record(jit.into(), now == Route::Jit);
-            }
-            let settings = settings.on_gpu(gpu.sm, None);
-            let mut cause = (now < least).then_some(LossCause::NoImage);
-            if cause.is_none()
-                && !is_always_real
-                && let Some((_, slot)) = set.reach(Some(kernel), gpu.sm, driver)
-                && set.class(kernel, slot.target) > Some(Class::Real)
-                && old.is_some_and(|old| old.class(gpu.sm, driver) == Some(Class::Real))
-                && !settings.on_gpu(gpu.sm, Some(slot.target.arch())).accepts_stubs()
-                && !file.stand_in_works(kernel, gpu.sm, settings)
-            {
-                evidence.add(set, kernel, gpu.to_string(), slot.target);
-                cause = Some(LossCause::NoBody);
-            }
-            trial.judge(baseline.into(), settings, cause.map(|cause| (cause, gpu)));
+            on.judge(file, trial, baseline.into(), cause.map(|cause| (cause, on.gpu)));
         }
     });
     for gap in gaps {
@@ -97,35 +74,32 @@ fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
     }
 }
 
-/// The worst route that is no loss after `before`. `None` if there was nothing to lose.
-fn least_route(before: Route, gpu: Gpu, settings: Settings) -> Option<Route> {
-    match before {
-        Route::None | Route::Uncertain => None,
-        Route::Jit if gpu.sm == table::FUTURE && settings.lifts_ptx() => None,
-        Route::Jit => Some(Route::Uncertain),
-        Route::Native if settings.allows_jit() => Some(Route::Jit),
-        Route::Native => Some(Route::Native),
-    }
-}
-
 fn finding(
     file: &FileContext,
     sheet: &Sheet,
-    gap: Gap<LossCause, Gpu>,
+    gap: Gap<Cause, Gpu>,
     evidence: &Evidence,
 ) -> Finding {
-    let names = prose::list(gap.missing.iter().map(|gpu| Gpu::typical(gpu.sm).described()));
-    if gap.cause == LossCause::NoBody {
+    let names = prose::list(gap.missing.iter().map(|gpu| Gpu::typical(gpu.device).described()));
+    let Some(obstacle) = gap.cause else {
         let mut finding =
             gap.finding(file, sheet, &format!("no working body any more for {names}"));
         evidence.explain(&mut finding);
         finding.subject += " stub";
         return Finding { cure: Some(EMPTIED.into()), ..finding };
-    }
-    let has_lost_ptx = gap.missing.iter().any(|gpu| gpu.sm == table::FUTURE);
-    let cure = cures::other_toolkit(file, gap.missing.iter().map(|gpu| gpu.sm));
+    };
+    let has_lost_ptx = gap.missing.iter().any(|gpu| gpu.device == Device::FUTURE);
+    let cure = match obstacle {
+        Obstacle::NoImage => cures::other_toolkit(file, gap.missing.iter().map(|gpu| gpu.device)),
+        Obstacle::Retired { need, last } => Some(cures::for_retired(need, last)),
+        _ => {
+            Some("mend that; if it is meant, refresh the baseline with `cudagate snapshot`".into())
+        }
+    };
     let mut finding = Finding { cure, ..gap.finding(file, sheet, &format!("lost {names}")) };
-    if has_lost_ptx {
+    if obstacle != Obstacle::NoImage {
+        finding.details.insert(0, obstacle.to_string());
+    } else if has_lost_ptx {
         finding
             .details
             .push("the baseline had PTX without a suffix, and this build has none".into());

@@ -4,7 +4,7 @@ use super::shared::keys::{ALSO_ARCHS, ARCHS, REQUIRED_FROM};
 use super::shared::ledger::Asked;
 use super::shared::prelude::*;
 use crate::gpu::Target;
-use crate::gpu::load::meets;
+use crate::gpu::route::meets;
 
 pub(crate) static RULE: Rule = Rule {
     id: "missing-arch",

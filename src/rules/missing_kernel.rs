@@ -1,8 +1,9 @@
 use super::shared::lists::{self, GlobList};
 use super::shared::prelude::*;
+use crate::gpu::SmSelector;
 use crate::names::Name;
 use crate::policy::values::nearest;
-use crate::policy::{KernelGlob, KernelGlobs, SmSelector, Typed};
+use crate::policy::{KernelGlob, KernelGlobs, Typed};
 
 pub(crate) static RULE: Rule = Rule {
     id: "missing-kernel",

@@ -3,8 +3,8 @@ use super::shared::gaps::{self, AmongRawCubins};
 use super::shared::keys::{ALSO_ARCHS, ARCHS, REQUIRE_PTX};
 use super::shared::ledger::Asked;
 use super::shared::prelude::*;
-use crate::gpu::load::meets;
-use crate::gpu::{Arch, Target};
+use crate::gpu::route::meets;
+use crate::gpu::{Device, Target};
 use crate::inventory::{Image, Module};
 
 pub(crate) static RULE: Rule = Rule {
@@ -56,9 +56,8 @@ fn rests_on(image: &Image, settings: Settings) -> bool {
 }
 
 fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
-    let images = file.code.file.inventory.images();
-    let newest = images.filter_map(|image| Some(image.target()?.arch().number)).max();
-    let to_add = Target::Ptx(Arch::new(newest.unwrap_or_default(), None));
+    let newest = file.code.devices().pop_last().unwrap_or(Device::FUTURE);
+    let to_add = Target::Ptx(newest.arch());
     let gaps = gaps::find(file, sheet, AmongRawCubins::Note, |trial| {
         let (set, settings) = (trial.set, trial.settings);
         for (ptx, asked) in named(settings) {

@@ -17,8 +17,8 @@ pub(crate) use shared::sources::CheckedSources;
 use shared::keys::{BASELINE, Coverage, DRIVER, GPUS};
 
 use crate::device_code::BuildCode;
-use crate::device_code::support::Matrix;
-use crate::gpu::device::Gpu;
+use crate::device_code::matrix::Matrix;
+use crate::gpu::Drivers;
 use crate::policy::{Policy, RuleName, Setting, Vocabulary};
 
 macro_rules! rules {
@@ -104,9 +104,9 @@ pub(crate) fn baseline(policy: &Policy) -> Option<Setting<'_, String>> {
 
 /// What a report shows of the policy's GPUs, or of the common ones.
 pub(crate) fn matrix(policy: &Policy, build_code: &BuildCode) -> Matrix {
-    let gpus = policy.top.get(&GPUS).map_or_else(Gpu::common, |gpus| gpus.value.clone());
-    let driver = policy.top.get(&DRIVER).map(|driver| *driver.value);
-    Matrix::new(build_code, gpus, driver, |place| {
-        policy.merged_for(place).settings().coverage(place.is_nvidias()) == Coverage::File
+    let gpus = policy.top.get(&GPUS).map_or_else(|| build_code.usual_gpus(), |it| it.value.clone());
+    let drivers = policy.top.get(&DRIVER).map_or(Drivers::Any, |it| Drivers::From(*it.value));
+    Matrix::new(build_code, gpus, drivers, |file| {
+        policy.merged_for(file.place()).settings().coverage(file) == Coverage::File
     })
 }

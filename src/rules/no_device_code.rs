@@ -1,5 +1,5 @@
 use super::shared::prelude::*;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use crate::input::{Build, NESTING, Opened, Place};
 
@@ -29,22 +29,17 @@ fn check<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
     let build = context.build;
     let with_code =
         build.files.iter().filter(|file| file.inventory.holds_code()).map(|file| &file.place);
-    // What could not be read may have had code, and is reported as unreadable.
-    let answered: HashSet<&str> = with_code
-        .clone()
-        .chain(build.unreadable.iter().map(|(place, _)| place))
-        .map(|place| place.file.as_str())
-        .collect();
+    let answered = build.answered();
     let is_empty = |opened: &Opened| !answered.contains(opened.place.file.as_str());
     let clues = clues(build);
 
     let mut by_pattern: HashMap<usize, Vec<&Opened>> = HashMap::new();
     for opened in &build.opened {
         opened.patterns.iter().for_each(|&index| by_pattern.entry(index).or_default().push(opened));
-        if opened.is_release && is_empty(opened) {
-            let finding = finding(context, sheet, &opened.place, &[opened], &clues);
-            sheet.findings.extend(finding);
-        }
+    }
+    for opened in build.releases_without_code() {
+        let finding = finding(context, sheet, &opened.place, &[opened], &clues);
+        sheet.findings.extend(finding);
     }
     for image in &build.images {
         let inside = format!("{image}{NESTING}");

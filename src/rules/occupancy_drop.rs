@@ -9,7 +9,7 @@ use super::shared::templates::{self, Breach, TemplateGroup};
 use crate::baseline::figures::USUAL_BLOCK_SIZE;
 use crate::baseline::{Basis, Known};
 use crate::device_code::Row;
-use crate::gpu::device::Gpu;
+use crate::gpu::Gpu;
 use crate::gpu::occupancy::LaunchNeeds;
 use crate::inventory::resource::Resource;
 use crate::inventory::saturate;
@@ -83,7 +83,7 @@ fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
             continue;
         }
         let launched = launched.get(row.kernel.name).map_or(&[][..], Vec::as_slice);
-        for comparison in comparisons(&row, &pair.known, launched, settings) {
+        for comparison in comparisons(file, &row, &pair.known, launched, settings) {
             let [before, actual] = comparison.percents();
             let limit = ((before - allowed.value) * 10.0).round() / 10.0;
             let judged = Judged::row(allowed.written, file, &row);
@@ -107,12 +107,13 @@ fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
 
 /// `launched` are its launches in the sources.
 fn comparisons(
+    file: &FileContext,
     row: &Row,
     known: &Known,
     launched: &[&Site],
     settings: Settings,
 ) -> Vec<OccupancyChange> {
-    let known_figure = |resource| match known.figure(row.kernel.name, row.slot.target, resource)? {
+    let known_figure = |resource| match known.figure(row, resource)? {
         (_, Basis::OtherArchitectures) => None,
         (figure, _) => Some(saturate(figure)),
     };
@@ -120,7 +121,10 @@ fn comparisons(
     let shared_bytes = known_figure(Resource::Shared).unwrap_or(0);
 
     let bound = row.function.required_threads.or(row.function.max_threads);
-    let old_bound = known.kernel(row.kernel.name.identity()).and_then(|old| old.threads);
+    let old = known.kernel(row.kernel.name.identity());
+    let old_bound = old.and_then(|old| old.threads);
+    let old_barriers = old.and_then(|old| old.code(row.slot.target)?.barriers);
+    let barriers = old_barriers.or(row.function.barriers).unwrap_or(0);
     // Each case is the block size in the baseline and now, and the dynamic shared memory of both.
     let (cases, source) = match (launched, settings.value(&BLOCK_SIZE), bound.or(old_bound)) {
         ([_, ..], ..) => {
@@ -135,9 +139,10 @@ fn comparisons(
         _ => (vec![(USUAL_BLOCK_SIZE, USUAL_BLOCK_SIZE, 0)], "assumed"),
     };
     let mut comparisons = Vec::new();
-    for gpu in gpus_of(row, settings) {
+    for gpu in gpus_of(file, row, settings) {
         for &(old_size, size, dynamic_shared) in &cases {
-            let before = LaunchNeeds { registers, shared_bytes, ..launch_of(row, gpu, old_size) };
+            let before =
+                LaunchNeeds { registers, shared_bytes, barriers, ..launch_of(row, gpu, old_size) };
             let mut launches = [before, launch_of(row, gpu, size)];
             for launch in &mut launches {
                 launch.shared_bytes = launch.shared_bytes.saturating_add(dynamic_shared);
@@ -168,6 +173,7 @@ fn finding(file: &FileContext, group: &TemplateGroup<OccupancyChange>) -> Findin
         let changes = [
             (old.registers, new.registers, "registers"),
             (old.shared_bytes, new.shared_bytes, "B shared"),
+            (old.barriers, new.barriers, "barriers"),
             (old.block_size, new.block_size, "threads"),
         ];
         let changes = changes.iter().filter(|(old, new, _)| old != new);

@@ -92,7 +92,7 @@ fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
             let Some(actual) = sheet.measure(file, row, allowed.written, resource) else {
                 continue;
             };
-            let known = pair.known.figure(row.kernel.name, row.slot.target, resource);
+            let known = pair.known.figure(&row, resource);
             let Some((known, basis @ (Basis::Kernel | Basis::Template))) = known else { continue };
             let (tolerance, limit) = (*allowed.value, allowed.value.above(known));
             sheet.record(
@@ -124,7 +124,7 @@ fn check_size<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
     let Some(level) = sheet.level(file.settings()) else { return };
     let (old, mut new) = (pair.known.file.stored_bytes, pair.now.stored_bytes);
     // A snapshot need not list raw cubins, and its size then leaves them out too.
-    let mut raw_kernels = file.code.kernels().filter(|(set, _)| set.is_raw);
+    let mut raw_kernels = file.code.kernels().filter(|(set, _)| set.is_raw());
     if !raw_kernels.any(|(_, kernel)| pair.known.has_template(kernel.name)) {
         let modules = file.code.file.inventory.modules.iter();
         let raw: u64 =

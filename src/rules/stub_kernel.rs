@@ -7,10 +7,10 @@ use super::shared::ledger::{Asked, Unknown};
 use super::shared::prelude::*;
 use super::shared::stubs::Evidence;
 use super::shared::{cures, gpu_gaps};
+use crate::device_code::packages::Refusal;
 use crate::device_code::{Kernel, NoFigure, Row};
 use crate::diagnostic::Level;
-use crate::gpu::Target;
-use crate::gpu::device::Gpu;
+use crate::gpu::{Gpu, Machine, Target};
 
 pub(crate) static RULE: Rule = Rule {
     id: "stub-kernel",
@@ -19,9 +19,10 @@ pub(crate) static RULE: Rule = Rule {
         summary: "The image that a GPU loads holds no working body for a kernel.",
         why: "`#if __CUDA_ARCH__` can leave a kernel that loads, and then does nothing or traps. \
             Many such stubs are deliberate, so under `gpus` most are only counted in a note. \
-            Two kinds are findings. A GPU that would compile a stub from PTX, although a newer \
+            Three kinds are findings. A GPU that would compile a stub from PTX, although a newer \
             image that it could have used is real, is an error. A kernel that always traps \
-            and is real in no image is a warning. `stubs: false` makes every stub an error, \
+            and is real in no image is a warning, and so is a package that has nothing but stubs \
+            for a GPU. `stubs: false` makes every stub an error, \
             and `stubs: true` accepts them all.",
         cure: "give the kernel a body for this architecture; if host code never launches it \
             there, set `stubs: true` for it in an override",
@@ -81,8 +82,16 @@ struct StubCase<'a> {
     on: On,
     image: Target,
     settings: Settings<'a>,
-    /// The GPU's place in `gpus`.
-    listed: Option<Asked<'a>>,
+    listed: Option<Listed<'a>>,
+}
+
+/// What is known only on a GPU in `gpus`.
+#[derive(Clone, Copy)]
+struct Listed<'a> {
+    asked: Asked<'a>,
+    machine: Machine,
+    newer_body: Option<Target>,
+    has_stand_in: bool,
 }
 
 enum Loudness {
@@ -141,15 +150,27 @@ fn cases<'a>(
     kernel: &'a Kernel<'a>,
 ) -> Vec<StubCase<'a>> {
     if trial.settings.get(&GPUS).is_some() {
-        let on_gpus = gpu_gaps::on_each_gpu(file, trial).filter_map(|on| {
-            let (image, listed) = (on.slot?.target, Some(on.asked));
-            Some(StubCase { on: On::Gpu(on.gpu), image, settings: on.settings, listed })
-        });
-        return on_gpus.collect();
+        let mut cases = Vec::new();
+        for (on, asked) in gpu_gaps::on_each_gpu(file, trial) {
+            let Some(image) = on.image() else { continue };
+            let has_stand_in = on.served.best.reach().is_some_and(|best| !best.is_stub);
+            let listed = Some(Listed {
+                asked,
+                machine: on.machine,
+                newer_body: image.newer_body,
+                has_stand_in,
+            });
+            cases.push(StubCase {
+                on: On::Gpu(on.gpu),
+                image: image.target,
+                settings: on.settings,
+                listed,
+            });
+        }
+        return cases;
     }
     let images: BTreeSet<Target> = trial.set.builds(kernel).map(|(slot, _)| slot.target).collect();
-    let required =
-        images.into_iter().filter(|image| trial.settings.requires_sm(image.arch().number));
+    let required = images.into_iter().filter(|image| trial.settings.requires(image.device()));
     let case = |image: Target| {
         let settings = trial.settings.at(image.arch());
         StubCase { on: On::Image(image), image, settings, listed: None }
@@ -164,13 +185,18 @@ fn judge<'a>(
     kernel: &'a Kernel<'a>,
     case: &StubCase<'a>,
 ) -> Option<Loudness> {
-    let (set, &StubCase { on, image, settings, .. }) = (trial.set, case);
+    let (set, &StubCase { on, image, settings, listed }) = (trial.set, case);
     let forbidden = settings.requirement(&STUBS);
-    let asked = forbidden.map(Asked::from).or(case.listed).filter(|_| !settings.accepts_stubs())?;
+    let asked = forbidden
+        .map(Asked::from)
+        .or(listed.map(|it| it.asked))
+        .filter(|_| !settings.accepts_stubs())?;
     let mut level = trial.sheet.level(settings)?;
-    if set.stub(kernel, image).is_none() {
+    let code = set.code(Some(kernel));
+    let class = code.candidate(image).and_then(|candidate| candidate.class);
+    if !code.is_stub_as(class) {
         let written = forbidden?;
-        if set.class(kernel, image).is_some() {
+        if class.is_some() {
             trial.record(asked, false);
         } else {
             let builds = || set.builds(kernel);
@@ -181,20 +207,18 @@ fn judge<'a>(
         }
         return None;
     }
-    let cause = match on {
-        _ if !kernel.is_ever_real => StubCause::NeverReal,
-        On::Gpu(gpu) if image.is_ptx() => {
-            let usable = image.arch().number + 1..=gpu.sm;
-            let real = set.real_in(kernel).filter(|real| usable.contains(&real.arch().number));
-            real.max_by_key(|real| (real.arch().suffix.is_none(), real.arch().number))
-                .map_or(StubCause::Other, StubCause::OldPtx)
-        }
-        _ => StubCause::Other,
+    let cause = match listed.and_then(|listed| listed.newer_body) {
+        _ if !code.is_ever_real => StubCause::NeverReal,
+        Some(real) => StubCause::OldPtx(real),
+        None => StubCause::Other,
     };
-    if forbidden.is_none() {
-        let has_stand_in =
-            matches!(on, On::Gpu(gpu) if file.stand_in_works(kernel, gpu.sm, settings));
-        if cause == StubCause::Other || has_stand_in {
+    if let Some(listed) = listed.filter(|_| forbidden.is_none()) {
+        let is_quiet = cause == StubCause::Other || set.is_raw() && !code.is_optional;
+        if is_quiet && file.refusal(listed.machine) == Some(Refusal::OnlyStubs) {
+            trial.warn(asked, settings, (cause, on));
+            return Some(Loudness::Finding);
+        }
+        if cause == StubCause::Other || listed.has_stand_in {
             return Some(Loudness::Note);
         }
         if cause == StubCause::NeverReal && settings.level_of(RULE.id).is_none() {

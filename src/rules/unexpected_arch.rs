@@ -1,6 +1,5 @@
 use super::shared::gaps::{self, AmongRawCubins};
 use super::shared::prelude::*;
-use crate::gpu::table::current_number;
 use crate::gpu::{Target, arch_list};
 
 pub(crate) static RULE: Rule = Rule {
@@ -39,9 +38,9 @@ pub(super) static ALLOWED_ARCHS: Key<Vec<Target>> = Key {
 };
 
 fn is_stray(image: Target, settings: Settings) -> bool {
-    let number = |target: Target| current_number(target.arch().number);
+    let device = |target: Target| target.device().renamed();
     let allows =
-        |allowed: &[Target]| allowed.iter().any(|&allowed| number(allowed) == number(image));
+        |allowed: &[Target]| allowed.iter().any(|&allowed| device(allowed) == device(image));
     !image.is_ptx() && settings.get(&ALLOWED_ARCHS).is_some_and(|allowed| !allows(allowed.value))
 }
 

@@ -57,13 +57,17 @@ fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
 
     // Such a stack needs no block size to be judged on.
     let mut breaches = Vec::new();
-    for row in file.code.rows().filter(has_huge_stack) {
+    for row in file.code.rows().filter(|row| row.function.has_huge_stack()) {
         let settings = file.settings_of(&row);
         let gpus = settings.requirement(&GPUS).filter(|_| settings.get(&BLOCK_SIZE).is_none());
         let Some((gpus, level)) = gpus.and_then(|gpus| Some((gpus, sheet.level(settings)?))) else {
             continue;
         };
-        for gpu in launch::gpus_of(&row, settings) {
+        for gpu in launch::gpus_of(file, &row, settings) {
+            let machine = settings.machine(gpu);
+            if file.serve(&file.code.host, row.set, Some(row.kernel), machine).is_passed_over {
+                continue;
+            }
             sheet.record(gpus, Judged::row(gpus, file, &row), Mark::Broken);
             let (launch, origin) = (launch::launch_of(&row, gpu, 1), Some(&gpus.origin));
             breaches.extend(breach(
@@ -73,10 +77,6 @@ fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
         }
     }
     sheet.findings.extend(templates::group(breaches).iter().map(finding));
-}
-
-fn has_huge_stack(row: &Row) -> bool {
-    row.function.local_bytes > Some(MAX_LOCAL_BYTES)
 }
 
 fn fitting_registers(case: &LaunchCase) -> Option<u32> {

@@ -1,5 +1,3 @@
-use std::collections::{HashMap, HashSet};
-
 use super::shared::prelude::*;
 use crate::inventory::host::{DEVICE_BUILT_IN, DEVICE_LINK, LINKED_OBJECT};
 use crate::names::readable::shorten;
@@ -48,23 +46,16 @@ const CAUSES: [(&str, &str, &str); 3] = [
 ];
 
 fn check<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
-    let loaded = || context.hosts.iter().filter(|host| host.is_loaded());
-    let mut exports: HashMap<_, HashSet<&String>> = HashMap::new();
-    for host in loaded() {
-        exports.entry(host.place.innermost_package()).or_default().extend(&host.host.exports);
-    }
-    for host in loaded() {
-        let defined = &exports[&host.place.innermost_package()];
+    for host in context.hosts {
+        let undefined = context.build_code.faults.undefined_symbols(host.place);
         for (start, cause, cure) in CAUSES {
-            let is_lacking = |name: &&String| name.starts_with(start) && !defined.contains(name);
-            let names: Vec<&String> =
-                host.host.required_symbols.iter().filter(is_lacking).collect();
+            let names = Vec::from_iter(undefined.iter().filter(|name| name.starts_with(start)));
             if names.is_empty() {
                 continue;
             }
             let Some(level) = sheet.level(host.settings()) else { continue };
             let message = format!("{} cannot be loaded, since {cause}", host.place.file_name());
-            let line = |name: &&String| format!("undefined symbol: {}", shorten(name, 100));
+            let line = |name: &&&str| format!("undefined symbol: {}", shorten(name, 100));
             sheet.findings.push(Finding {
                 details: prose::first(3, "symbol", names.iter().map(line)),
                 cure: Some(cure.into()),

@@ -1,27 +1,30 @@
+use std::collections::BTreeMap;
+
 use super::shared::gaps::{self, AmongRawCubins, Gap};
-use super::shared::gpu_gaps::{self, OnGpu};
 use super::shared::keys::{COVERAGE, GPUS, REQUIRED_FROM};
 use super::shared::prelude::*;
+use super::shared::{cures, gpu_gaps};
 use crate::device_code::ImageSet;
 use crate::diagnostic::Level;
-use crate::gpu::device::Gpu;
-use crate::gpu::driver::{Driver, Need};
-use crate::gpu::load::Route;
+use crate::gpu::{Gpu, Route, route};
+use crate::load::{Obstacle, load};
 use crate::names::Name;
 
 pub(crate) static RULE: Rule = Rule {
     id: "unsupported-gpu",
     default: DefaultLevel::Error,
     page: Page {
-        summary: "A kernel has no image for a GPU in `gpus`.",
+        summary: "A kernel or its file cannot be loaded on a GPU in `gpus`.",
         why: "The launch would fail with \"no kernel image is available for execution on the \
             device\". The driver picks one image for a whole module, a cubin before PTX, so \
             a kernel that `#if __CUDA_ARCH__` leaves out of that image is lost even if \
-            another image has it. A retired GPU cannot load an image that needs a newer \
-            driver than its last one. A kernel that has an image with no body is left to \
-            `stub-kernel`. A variant that only old images have, and that host code never \
-            registers, is dead and no gap. In a file without host code, a kernel that the image \
-            has under another return type is a warning.",
+            another image has it. A retired GPU cannot load an image, or host code, that needs a \
+            newer driver than its last one. A GPU that is part of an Arm chip judges only the \
+            files that could run beside it, and fails if there are none. A kernel that has an \
+            image with no body is left to `stub-kernel`. One that only old images have, and \
+            that host code never registers, is dead and no gap. Two things are warnings: a \
+            package that has only raw cubins, none of which loads, and in a file without host \
+            code, a kernel that the image has under another return type.",
         cure: "add an architecture that this GPU loads, or scope a deliberate gap with an \
             override and `required-from`",
         example: Example {
@@ -33,7 +36,7 @@ pub(crate) static RULE: Rule = Rule {
     keys: &[&GPUS, &COVERAGE, &REQUIRED_FROM],
     selectors: Selectors::ALL,
     reads: Reads::Everything(Depth::Figures),
-    check: Check::File(check),
+    check: Check::FileAndHost(check, check_host),
 };
 
 const LEFT_OUT: &str = "the module is built for this GPU, so look for an `#if __CUDA_ARCH__` around the \
@@ -42,26 +45,23 @@ const LEFT_OUT: &str = "the module is built for this GPU, so look for an `#if __
 const RENAMED: &str = "the launch works only if host code asks for that name; keep `__CUDA_ARCH__` out of \
     the kernel's signature";
 
+const FOR_ARM: &str = "check a build for aarch64 in the same run, or take the GPU out of `gpus`";
+
 /// Bounds a search that is quadratic. Real cases have up to three.
 const MOST_RENAMED: usize = 64;
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum GapCause {
-    NoImage,
-    /// The image needs a newer driver than this, the last that knows the GPU.
-    Retired(Need, Driver),
-}
-
 fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
     let gaps = gaps::find(file, sheet, AmongRawCubins::Note, |trial| {
-        for on_gpu in gpu_gaps::on_each_gpu(file, trial) {
-            let OnGpu { gpu, asked, route, slot, is_passed_over, settings } = on_gpu;
-            let cause = match slot.and_then(|slot| slot.outlives(gpu.sm)) {
-                _ if is_passed_over => None,
-                Some((need, last)) => Some(GapCause::Retired(need, last)),
-                None => (route == Route::None).then_some(GapCause::NoImage),
-            };
-            trial.judge(asked, settings, cause.map(|cause| (cause, gpu)));
+        for (on, asked) in gpu_gaps::on_each_gpu(file, trial) {
+            let is_lost = on.served.best.reach().is_none() && !on.served.is_passed_over;
+            match on.served.own.obstacle.filter(|_| is_lost) {
+                // `check_host` says that once, and `unlaunchable` has the stack.
+                Some(Obstacle::Retired { need, .. }) if need.is_of_host() => {
+                    trial.record(asked, true)
+                }
+                Some(Obstacle::Stack) => trial.judge(asked, on.settings, None),
+                obstacle => on.judge(file, trial, asked, obstacle.map(|it| (it, on.gpu))),
+            }
         }
     });
     for gap in gaps {
@@ -69,28 +69,68 @@ fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
     }
 }
 
-fn finding(file: &FileContext, sheet: &Sheet, gap: Gap<GapCause, Gpu>) -> Finding {
-    if let GapCause::Retired(need, last) = gap.cause {
-        let (gpus, needed) = (gpu_gaps::described(&gap.missing), need.driver());
-        let predicate =
-            format!("{need} for {gpus}, which takes driver {needed}; the last there is {last}");
-        let cure = match need {
-            Need::Zstd => "compress with LZ4, by passing `-compress-mode=speed` to nvcc".into(),
-            _ => format!(
-                "build for this GPU with CUDA {} or earlier, or take it out of `gpus`",
-                last.0
-            ),
-        };
-        return Finding { cure: Some(cure), ..gap.finding(file, sheet, &predicate) };
+/// Host code that needs a later driver than a retired GPU's last.
+fn check_host<'a>(host: &'a HostContext<'a>, sheet: &mut Sheet<'a>) {
+    let settings = host.settings();
+    let mut retired: BTreeMap<_, Vec<Gpu>> = BTreeMap::new();
+    for (gpu, asked) in settings.required_gpus() {
+        let loading = load(None, host.host_file, settings.machine(gpu));
+        let Some(Obstacle::Retired { need, last }) = loading.obstacle else { continue };
+        let name = gpu.to_string();
+        let is_said =
+            |found: &Finding| found.level == Level::Error && found.missing.contains(&name);
+        if loading.spared.is_none()
+            && !sheet.findings.iter().any(is_said)
+            && let Some(level) = sheet.level(settings.on_gpu(gpu.device, None))
+        {
+            if host.file.is_none() {
+                sheet.record(asked, host.judged, Mark::Broken);
+            }
+            retired.entry((level, need, last)).or_default().push(gpu);
+        }
     }
-    if file.code.file.inventory.unregistered.is_none() && is_only_renamed(&gap) {
+    for ((level, need, last), gpus) in retired {
+        let (name, obstacle) = (host.place.file_name(), Obstacle::Retired { need, last });
+        let message =
+            format!("{name} cannot be loaded on {}, since {obstacle}", gpu_gaps::described(&gpus));
+        sheet.findings.push(Finding {
+            cure: Some(cures::for_retired(need, last)),
+            subject: format!("host {}", prose::join(&gpus, " ")),
+            origin: settings.get(&GPUS).map(|listed| listed.written.origin.clone()),
+            missing: gpus.iter().map(Gpu::to_string).collect(),
+            ..sheet.finding(host.place, level, message)
+        });
+    }
+}
+
+fn finding(file: &FileContext, sheet: &Sheet, gap: Gap<Obstacle, Gpu>) -> Finding {
+    let gpus = gpu_gaps::described(&gap.missing);
+    match gap.cause {
+        Obstacle::Retired { need, last } => {
+            let needed = need.driver();
+            let predicate =
+                format!("{need} for {gpus}, which takes driver {needed}; the last there is {last}");
+            let cure = Some(cures::for_retired(need, last));
+            return Finding { cure, ..gap.finding(file, sheet, &predicate) };
+        }
+        obstacle @ Obstacle::Processor(_) => {
+            let name = file.place().file_name();
+            return Finding {
+                message: format!("{name} cannot be loaded on {gpus}, since {obstacle}"),
+                details: Vec::new(),
+                cure: Some(FOR_ARM.into()),
+                ..gap.finding(file, sheet, "")
+            };
+        }
+        _ => {}
+    }
+    if file.code.file.inventory.unregistered.is_none() && is_only_renamed(file, &gap) {
         let finding = gpu_gaps::finding(file, sheet, gap, "another mangled name in the image for");
         return Finding { level: Level::Warning, cure: Some(RENAMED.into()), ..finding };
     }
     let has_image = |set: &&ImageSet| {
-        let is_native =
-            |gpu: &Gpu| matches!(set.reach(None, gpu.sm, None), Some((Route::Native, _)));
-        gap.missing.iter().all(is_native)
+        let picked = |&gpu: &Gpu| route::pick(set.targets(), file.settings().machine(gpu));
+        gap.missing.iter().all(|gpu| matches!(picked(gpu), Some((_, Route::Native))))
     };
     let left_out = gap.sets.iter().all(has_image).then(|| LEFT_OUT.into());
     let finding = gpu_gaps::finding(file, sheet, gap, "no image for");
@@ -99,8 +139,9 @@ fn finding(file: &FileContext, sheet: &Sheet, gap: Gap<GapCause, Gpu>) -> Findin
 
 /// A return type is part of a mangled name, and `enable_if` can change it with the architecture.
 /// Of two such names only one is ever launched, and without host code nothing tells which.
-fn is_only_renamed(gap: &Gap<GapCause, Gpu>) -> bool {
-    let has_twin = |name: &Name, sm: u32| {
+fn is_only_renamed(file: &FileContext, gap: &Gap<Obstacle, Gpu>) -> bool {
+    let has_twin = |name: &Name, gpu: Gpu| {
+        let machine = file.settings().machine(gpu);
         let mut holders =
             gap.sets.iter().filter(|set| set.kernels.iter().any(|kernel| kernel.name == name));
         holders.all(|set| {
@@ -109,7 +150,8 @@ fn is_only_renamed(gap: &Gap<GapCause, Gpu>) -> bool {
                 .iter()
                 .filter(|kernel| kernel.name != name && kernel.name.template() == name.template());
             twins.any(|twin| {
-                set.reach(Some(twin), sm, None).is_some() && twin.name.identity() == name.identity()
+                load(Some(set.code(Some(twin))), &file.code.host, machine).reach().is_some()
+                    && twin.name.identity() == name.identity()
             })
         })
     };
@@ -117,5 +159,5 @@ fn is_only_renamed(gap: &Gap<GapCause, Gpu>) -> bool {
         && gap
             .kernels
             .iter()
-            .all(|kernel| gap.missing.iter().all(|gpu| has_twin(&kernel.name, gpu.sm)))
+            .all(|kernel| gap.missing.iter().all(|&gpu| has_twin(&kernel.name, gpu)))
 }

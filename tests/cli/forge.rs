@@ -1,5 +1,6 @@
 //! Lays real compiler output out in new containers, by the layout in docs/formats.md.
 
+use std::fmt;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -8,6 +9,7 @@ pub const CUBIN: u16 = 2;
 const GROUP: u16 = 0x100;
 const LINUX_64_BIT: u64 = 0x11;
 const SUFFIX_A: u64 = 0x10_0000;
+const ISA_AT: usize = ".version ".len();
 
 pub fn in_repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
@@ -19,6 +21,18 @@ pub fn fixture_path(name: &str) -> PathBuf {
 
 pub fn fixture(name: &str) -> Vec<u8> {
     std::fs::read(fixture_path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
+}
+
+pub fn all_fixtures() -> Vec<String> {
+    let root = fixture_path("");
+    let mut names = Vec::new();
+    for entry in walkdir::WalkDir::new(&root).sort_by_file_name() {
+        let path = entry.unwrap().into_path();
+        if path.is_file() {
+            names.push(path.strip_prefix(&root).unwrap().to_str().unwrap().replace('\\', "/"));
+        }
+    }
+    names
 }
 
 /// The rows of a table in `tests/fixtures/expected`, without its header.
@@ -42,6 +56,12 @@ pub struct Entry {
     pub sm: usize,
     pub flags: u64,
     pub payload: Vec<u8>,
+}
+
+impl fmt::Debug for Entry {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "kind {} for {}", self.kind, self.sm)
+    }
 }
 
 impl Entry {
@@ -70,12 +90,27 @@ impl Entry {
         Self { kind: PTX, sm: target.trim_end_matches('a').parse().unwrap(), flags, payload }
     }
 
+    pub fn set_isa(&mut self, major: u8, minor: u8) {
+        self.payload[ISA_AT] = b'0' + major;
+        self.payload[ISA_AT + 2] = b'0' + minor;
+    }
+
+    fn version(&self) -> usize {
+        match self.payload.get(..ISA_AT + 3) {
+            Some([.., major, b'.', minor]) if self.kind == PTX => {
+                usize::from(major - b'0') << 16 | usize::from(minor - b'0')
+            }
+            _ if self.kind == PTX => 0x8_0000,
+            _ => 0x1_0007,
+        }
+    }
+
     fn header(&self) -> Vec<u8> {
         let mut header = vec![0; 64];
         put(&mut header, 0, 4, 0x0101_0000 | usize::from(self.kind));
         put(&mut header, 4, 4, 64);
         put(&mut header, 8, 8, self.payload.len());
-        put(&mut header, 0x18, 4, if self.kind == PTX { 0x8_0000 } else { 0x1_0007 });
+        put(&mut header, 0x18, 4, self.version());
         put(&mut header, 0x1C, 4, self.sm);
         put(&mut header, 0x28, 8, self.flags as usize);
         header

@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
 use proptest::test_runner::{Config, RngSeed};
 
-use crate::forge::fixture_path;
+use crate::forge::all_fixtures;
 use crate::support::{FORMATS, Report, Scratch, list, text};
 
 /// Each key with the values that it may get.
@@ -86,12 +86,7 @@ fn policies() -> impl Strategy<Value = String> {
 }
 
 fn fixtures() -> impl Strategy<Value = String> {
-    let root = fixture_path("");
-    let files = walkdir::WalkDir::new(&root).sort_by_file_name().into_iter().map(Result::unwrap);
-    let files = files.filter(|entry| entry.file_type().is_file());
-    select(Vec::from_iter(
-        files.map(|entry| entry.path().strip_prefix(&root).unwrap().to_str().unwrap().to_owned()),
-    ))
+    select(all_fixtures())
 }
 
 /// Each file gets a folder of its own, so that none is pooled or linked with another.

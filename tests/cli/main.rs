@@ -6,6 +6,7 @@ mod pack;
 mod support;
 
 mod absence;
+mod agreement;
 mod baseline;
 mod causes;
 mod choosers;
@@ -24,6 +25,7 @@ mod instructions;
 mod laws;
 mod ledger;
 mod limits;
+mod loading;
 mod outputs;
 mod overrides;
 mod packages;

@@ -18,6 +18,11 @@ pub fn zip(members: &Members) -> Vec<u8> {
     zip_with(members, CompressionMethod::Deflated, false)
 }
 
+/// With the metadata of `ops` 1.0.
+pub fn wheel(members: &Members) -> Vec<u8> {
+    zip(&[members, &[("ops-1.0.dist-info/METADATA", b"Name: ops\nVersion: 1.0\n")]].concat())
+}
+
 pub fn zip_with(members: &Members, method: CompressionMethod, zip64: bool) -> Vec<u8> {
     let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
     let options = SimpleFileOptions::default().compression_method(method).large_file(zip64);

@@ -48,13 +48,13 @@ fn ar(files: &Files) -> Vec<u8> {
     archive
 }
 
-fn read(folder: &TempDir, path: &str, owners: bool) -> Build {
+fn read(folder: &TempDir, path: &str) -> Build {
     let (path, exclude) = (folder.path().join(path), &Exclusions::default());
     let options = Options {
         exclude,
         limits: SizeLimits { image: 1 << 20, member: None, total: None },
         plan: &|_, so_far| Depth::Header.throughout(so_far),
-        extras: Extras { owners, ..Extras::default() },
+        extras: Extras::default(),
         progress: &Unwatched,
     };
     Build::read(Discovery::of(path.to_str(), exclude), &options)
@@ -62,10 +62,9 @@ fn read(folder: &TempDir, path: &str, owners: bool) -> Build {
 
 /// Each file with device code as `name:package=version`.
 fn owners(folder: &TempDir, path: &str) -> String {
-    let (build, without) = (read(folder, path, true), read(folder, path, false));
-    assert_eq!((build.skipped, &build.unreadable), (without.skipped, &Vec::new()));
+    let build = read(folder, path);
+    assert_eq!(build.unreadable, []);
     let describe = |place| {
-        assert_eq!(without.owner(place), None);
         let owner = build.owner(place).map(|owner| format!("{}={}", owner.name, owner.version));
         format!("{}:{}", place.file_name(), owner.unwrap_or_default())
     };

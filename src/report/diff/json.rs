@@ -4,11 +4,10 @@ use std::io::{self, Write};
 
 use serde_json::{Value, json};
 
-use super::route_name;
 use crate::baseline::diff::{Diff, FileDiff, LoneFile};
 use crate::baseline::host::HostChange;
-use crate::gpu::device::Gpu;
 use crate::gpu::library::Library;
+use crate::gpu::{Gpu, Route};
 use crate::inventory::resource::UNBOUNDED;
 use crate::report::escape::write_json;
 
@@ -21,6 +20,7 @@ pub(crate) fn write(diff: &Diff, out: &mut dyn Write) -> io::Result<()> {
         "removed_files": diff.removed_files.iter().map(lone).collect::<Value>(),
         "packages": sized("package", &diff.packages),
         "files": diff.files.iter().map(file).collect::<Value>(),
+        "notes": Vec::from_iter(diff.recorded.caveat()),
         "hosts": diff.hosts.iter().map(host).collect::<Value>(),
     });
     write_json(&report, out)
@@ -52,7 +52,7 @@ fn change([old, new]: [impl serde::Serialize; 2]) -> Value {
 fn file(file: &FileDiff) -> Value {
     let gpus = |gpus: &[Gpu]| gpus.iter().map(Gpu::to_string).collect::<Value>();
     let coverage = file.coverage.iter().map(|item| {
-        json!({"gpus": gpus(&item.gpus), "kernels": item.kernels, "route": change(item.routes.map(route_name))})
+        json!({"gpus": gpus(&item.gpus), "kernels": item.kernels, "route": change(item.routes.map(Route::name))})
     });
     let drivers = file.drivers.iter().map(|item| {
         let causes = item.needs.map(|need| need.map(|need| need.to_string()));

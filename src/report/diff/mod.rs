@@ -11,20 +11,11 @@ use crate::baseline::diff::{
 };
 use crate::baseline::figures::{ResourceChange, USUAL_BLOCK_SIZE};
 use crate::baseline::host::HostChange;
-use crate::gpu::device::Gpu;
+use crate::gpu::Gpu;
+use crate::gpu::Route;
 use crate::gpu::library::Library;
-use crate::gpu::load::Route;
 use crate::names::readable::shorten;
 use crate::prose::{self, count, size};
-
-fn route_name(route: Route) -> &'static str {
-    match route {
-        Route::None => "none",
-        Route::Uncertain => "uncertain",
-        Route::Jit => "jit",
-        Route::Native => "native",
-    }
-}
 
 /// Sentences on the builds as a whole.
 fn overview(diff: &Diff, most: usize) -> Vec<String> {
@@ -57,6 +48,7 @@ fn overview(diff: &Diff, most: usize) -> Vec<String> {
         files("removed", &diff.removed_files),
         files("added", &diff.added_files),
         hosts,
+        Vec::from_iter(diff.recorded.caveat()),
     ]
     .concat()
 }
@@ -153,12 +145,13 @@ fn gpus(gpus: &[Gpu]) -> String {
 
 fn coverage(change: &CoverageChange) -> String {
     let verb = match change.routes {
-        [_, Route::None] => "lost",
-        [Route::None, Route::Native] => "gained",
-        [Route::None, Route::Jit] => "gained PTX for",
-        [_, Route::Jit] => "now need PTX on",
-        [_, Route::Native] => "gained a cubin for",
-        [_, Route::Uncertain] => "may not load on",
+        [_, None] => "lost",
+        [None, Some(Route::Native)] => "gained",
+        [None, Some(Route::Jit)] => "gained PTX for",
+        [_, Some(Route::Jit)] => "now need PTX on",
+        [_, Some(Route::Native)] => "gained a cubin for",
+        [None, Some(Route::Uncertain)] => "may now load on",
+        [_, Some(Route::Uncertain)] => "may not load on",
     };
     format!("{} {verb} {}", count(change.kernels, "kernel"), gpus(&change.gpus))
 }

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use super::labels::Label;
 use super::{Inspection, Stubs};
-use crate::device_code::support::MatrixRow;
-use crate::gpu::load::Route;
+use crate::device_code::matrix::{MatrixCell, MatrixRow};
+use crate::gpu::Route;
 use crate::input::CudaFile;
 use crate::inventory::code::{Class, Counts, InstructionKind, Stack};
 use crate::inventory::{Function, Host, Image, InstructionMix, Module, SourceLine, Traffic};
@@ -131,20 +131,20 @@ fn module_view<'a>(
 }
 
 fn file_facts(inspection: &Inspection, file: &CudaFile, row: &MatrixRow) -> Value {
-    let cells = row.cells.iter().zip(row.judged());
-    let gpus = inspection.matrix.gpus.iter().zip(cells).map(|(gpu, (all, judged))| {
-        json!({
-            "gpu": gpu.to_string(),
-            "sm": format!("sm_{}", gpu.sm),
-            "status": judged.status().name(),
-            "native": all.count(Route::Native),
-            "jit": all.count(Route::Jit),
-            "uncertain": all.count(Route::Uncertain),
-            "none": all.count(Route::None),
-            "stubs": all.stubs(),
-            "driver": judged.driver().map(|driver| driver.short()),
-        })
-    });
+    let gpus =
+        inspection.matrix.gpus.iter().zip(&row.cells).map(|(gpu, MatrixCell { all, judged })| {
+            json!({
+                "gpu": gpu.to_string(),
+                "sm": gpu.device.to_string(),
+                "status": judged.status().name(),
+                "native": all.by(Route::Native),
+                "jit": all.by(Route::Jit),
+                "uncertain": all.by(Route::Uncertain),
+                "none": all.lacking,
+                "stubs": all.stubs,
+                "driver": judged.floor.map(|floor| floor.driver.short()),
+            })
+        });
     json!({
         "file": file.place.file,
         "member": file.place.member,

@@ -13,13 +13,14 @@ use std::collections::HashSet;
 
 use rayon::prelude::*;
 
-use crate::device_code::support::Matrix;
+use crate::device_code::matrix::Matrix;
 use crate::device_code::{BuildCode, FileCode, Row};
+use crate::gpu::SmSelector;
 use crate::input::Build;
 use crate::inventory::resource::Resource;
 use crate::inventory::{Function, Image};
 use crate::names::Name;
-use crate::policy::{KernelGlob, SmSelector};
+use crate::policy::KernelGlob;
 
 pub(crate) struct Inspection<'a> {
     pub build: &'a Build,

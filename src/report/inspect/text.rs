@@ -7,7 +7,7 @@ use std::io::{self, Write};
 use super::labels::Label;
 use super::{Inspection, Sort, code, hosts};
 use crate::device_code::{FileCode, Row, sizes};
-use crate::gpu::{Target, table as gpu_table};
+use crate::gpu::Target;
 use crate::input::{Build, shortest_names};
 use crate::inventory::resource::{Resource, UNBOUNDED};
 use crate::names::readable::{apart, shorten_apart};
@@ -34,8 +34,8 @@ pub(crate) fn write(
         write_files(inspection, most_files, out)?;
         writeln!(out)?;
         matrix::write_text(&inspection.matrix, most_files, out)?;
-        for gpu in inspection.matrix.gpus.iter().filter(|gpu| gpu_table::find(gpu.sm).is_none()) {
-            terminal::write("note: ", &gpu_table::caveat(gpu.sm), out)?;
+        for caveat in inspection.matrix.gpus.iter().filter_map(|gpu| gpu.device.caveat()) {
+            terminal::write("note: ", &caveat, out)?;
         }
         writeln!(out)?;
         hosts::write(inspection.build, most_files, out)?;

@@ -1,7 +1,6 @@
 //! Runs every rule over a build.
 
 use std::collections::{HashMap, HashSet};
-use std::iter::repeat_n;
 
 use rayon::prelude::*;
 
@@ -23,7 +22,6 @@ use crate::rules::shared::ledger::{Ledger, Sheet};
 use crate::rules::shared::rule::{Check, FileCheck, HostCheck, Reads, Rule};
 use crate::rules::shared::sites;
 use crate::rules::shared::sources::CheckedSources;
-use crate::rules::shared::stand_ins::StandIns;
 use crate::rules::shared::usage::Usage;
 use crate::rules::{ALL, no_device_code};
 
@@ -37,33 +35,40 @@ pub(crate) fn judges_artifacts(policy: &Policy) -> bool {
 
 pub(crate) fn judge(
     policy: &Policy,
-    build: &Build,
     build_code: &BuildCode,
     sources: &CheckedSources,
     baseline: Option<&Snapshot>,
 ) -> Outcome {
-    let now = baseline.map(|_| Snapshot::of(build, build_code)).unwrap_or_default();
+    let build = build_code.build;
+    let mut now = Snapshot::default();
+    if let Some(old) = baseline {
+        now = Snapshot::of(build_code);
+        now.level_with(old);
+    }
     let pairs = baseline.map(|old| baseline::pair(&old.names(), &now.names())).unwrap_or_default();
     let sites = sites::sites(policy, sources, &build_code.files);
-    let libraries: Vec<_> =
-        build_code.libraries().map(|files| (StandIns::of_library(files), files.len())).collect();
-    let library_of_each: Vec<&StandIns> =
-        libraries.iter().flat_map(|(kernels, files)| repeat_n(kernels, *files)).collect();
-    let file_context = |(index, (code, sites))| {
+    let file_context = |(index, sites): (usize, _)| {
         let old = baseline.zip(pairs.get(index).copied().flatten());
         let pair = old.map(|(old, at): (_, usize)| BaselinePair {
             known: Known::new(&old.files[at], &now.files[index]),
             now: &now.files[index],
         });
-        FileContext::new(index, policy, code, library_of_each[index], pair, sites)
+        FileContext::new(index, policy, build_code, pair, sites)
     };
-    let files: Vec<FileContext> =
-        build_code.files.par_iter().zip(sites).enumerate().map(file_context).collect();
+    let files: Vec<FileContext> = sites.into_par_iter().enumerate().map(file_context).collect();
     let usage = Usage::new(policy, build, sources, &files);
     let host_changes = baseline.map(|old| now.hosts_since(old, false)).unwrap_or_default();
-    let hosts = HostContext::all(policy, build, &files, &host_changes);
-    let context =
-        BuildContext { policy, build, sources, files: &files, hosts: &hosts, baseline, usage };
+    let hosts = HostContext::all(policy, build_code, &files, &host_changes);
+    let context = BuildContext {
+        policy,
+        build,
+        build_code,
+        sources,
+        files: &files,
+        hosts: &hosts,
+        baseline,
+        usage,
+    };
 
     let (sheets, ledger) = run_rules(&context);
     let mut outcome = Outcome { policy: policy.start.clone(), ..Outcome::default() };

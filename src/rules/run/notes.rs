@@ -5,22 +5,22 @@ use std::collections::BTreeSet;
 use crate::baseline::REGISTER_NOISE;
 use crate::baseline::diff::{Diff, LoneFile};
 use crate::baseline::figures::ResourceChange;
-use crate::gpu::device::Gpu;
-use crate::gpu::table;
+use crate::gpu::{Device, Gpu};
 use crate::input::Build;
 use crate::inventory::resource::Resource;
+use crate::load::{Form, Loading, Spared, load};
 use crate::names::readable::shorten;
 use crate::names::{MAX_DEMANGLED_BYTES, MAX_DEPTH};
 use crate::prose;
 use crate::rules::resource_growth::GROWTH;
 use crate::rules::shared::context::{BuildContext, FileContext};
 use crate::rules::shared::keys::{COVERAGE, GPUS};
-use crate::rules::shared::stand_ins::own_route;
 
 pub(super) fn all(context: &BuildContext, diff: Option<&Diff>) -> Vec<String> {
     let mut notes = context.policy.notes.clone();
     notes.extend(on_amd_code(context.build));
     notes.extend(on_nvidias_libraries(context));
+    notes.extend(on_spared_files(context));
     notes.extend(on_unknown_sms(context));
     notes.extend(diff.map(|diff| on_baseline(context, diff)).unwrap_or_default());
     notes.extend(on_names(context));
@@ -38,18 +38,22 @@ fn on_amd_code(build: &Build) -> Option<String> {
 fn on_nvidias_libraries(context: &BuildContext) -> Option<String> {
     let is_spared = |file: &&FileContext| {
         let settings = file.settings();
-        let mut sms: Vec<u32> = settings.required_gpus().map(|(gpu, _)| gpu.sm).collect();
-        if sms.is_empty() && file.baseline.is_some() {
-            sms.extend(Gpu::known().map(|gpu| gpu.sm));
+        let mut gpus: Vec<Gpu> = settings.required_gpus().map(|(gpu, _)| gpu).collect();
+        if gpus.is_empty() && file.baseline.is_some() {
+            gpus.extend(Gpu::known());
         }
-        let has_gap = |sm: u32| {
-            let best = file.library_route(sm, settings);
-            let mut kernels = file.code.kernels();
-            kernels.any(|(set, kernel)| own_route(set, Some(kernel), sm, settings) < best)
+        let host = &file.code.host;
+        let has_gap = |gpu: Gpu| {
+            let machine = settings.machine(gpu);
+            let route = |loading: Loading| loading.reach().map(|image| image.route);
+            let best = host.stand_in(machine).and_then(route);
+            let mut codes = file.code.facts.codes.iter().filter(|code| code.form != Form::NoKernel);
+            codes.any(|code| route(load(Some(code), host, machine)) < best)
         };
-        settings.get(&COVERAGE).is_none() && sms.into_iter().any(has_gap)
+        settings.get(&COVERAGE).is_none() && gpus.into_iter().any(has_gap)
     };
-    let files = context.files.iter().filter(|file| file.is_nvidias).filter(is_spared);
+    let files = context.files.iter().filter(|file| file.code.facts.host.chooses_kernels);
+    let files = files.filter(is_spared);
     let names: BTreeSet<String> =
         files.map(|file| file.code.library().file_name().into()).collect();
     let names = prose::first(3, "file", names.into_iter());
@@ -62,14 +66,41 @@ fn on_nvidias_libraries(context: &BuildContext) -> Option<String> {
     })
 }
 
+/// Says which files a listed GPU does not judge, since another file serves it.
+fn on_spared_files(context: &BuildContext) -> Vec<String> {
+    let reasons = [
+        (Spared::OtherProcessor, "only the files for an Arm processor, and so not"),
+        (Spared::OtherVariant, "only the variants whose toolkit can target it, and so not"),
+    ];
+    let mut notes = Vec::new();
+    for (reason, words) in reasons {
+        let mut gpus = BTreeSet::new();
+        let mut names = BTreeSet::new();
+        for file in context.files {
+            let settings = file.settings();
+            for (gpu, _) in settings.required_gpus() {
+                if load(None, &file.code.host, settings.machine(gpu)).spared == Some(reason) {
+                    gpus.insert(gpu);
+                    names.insert(file.code.library().short().to_owned());
+                }
+            }
+        }
+        if !names.is_empty() {
+            let each = if gpus.len() > 1 { "each of " } else { "" };
+            let names = prose::first(2, "file", names.into_iter()).join(", ");
+            let all = if gpus.len() > 1 { " all of" } else { "" };
+            notes.push(format!("{each}{} judges {words}{all} {names}", prose::list(gpus)));
+        }
+    }
+    notes
+}
+
 fn on_unknown_sms(context: &BuildContext) -> Vec<String> {
     let lists = context.policy.layers().filter_map(|layer| layer.get(&GPUS));
-    let gpus = lists.flat_map(|gpus| gpus.value).map(|gpu| gpu.sm);
-    let images = context.build.files.iter().flat_map(|file| file.inventory.images());
-    let built = images.filter_map(|image| Some(image.target()?.arch().number));
-    let is_newer = |&sm: &u32| table::is_plausible(sm) && table::find(sm).is_none();
-    let unknown: BTreeSet<u32> = gpus.chain(built).filter(is_newer).collect();
-    unknown.into_iter().map(table::caveat).collect()
+    let listed = lists.flat_map(|gpus| gpus.value).map(|gpu| gpu.device);
+    let built = context.files.iter().flat_map(|file| file.code.devices());
+    let devices: BTreeSet<Device> = listed.chain(built).collect();
+    devices.into_iter().filter_map(Device::caveat).collect()
 }
 
 fn on_baseline(context: &BuildContext, diff: &Diff) -> Vec<String> {
@@ -88,11 +119,7 @@ fn on_baseline(context: &BuildContext, diff: &Diff) -> Vec<String> {
         let kernels = prose::count(improved, "kernel");
         format!("{kernels} improved on the baseline; refresh it with `cudagate snapshot` to keep the gain")
     });
-    let mut pairs = context.files.iter().filter_map(|file| file.baseline.as_ref());
-    let outdated = pairs.any(|pair| !pair.known.file.knows_code).then(|| {
-        "the baseline holds nothing of machine code, host code or names without parameters, so new stubs, new imports, changed signatures, `new-dependency` and `instruction-change` are not judged; take the snapshot again".into()
-    });
-    [removed, added, on_ungated_growth(context, diff), refresh, outdated]
+    [removed, added, on_ungated_growth(context, diff), refresh, diff.recorded.caveat()]
         .into_iter()
         .flatten()
         .collect()

@@ -2,7 +2,7 @@
 
 use super::launch_coverage::LaunchCoverage;
 use crate::baseline::diff::Diff;
-use crate::device_code::support::Matrix;
+use crate::device_code::matrix::Matrix;
 use crate::diagnostic::{Level, Location, Problem};
 use crate::input::Place;
 use crate::rules::shared::finding::Finding;

@@ -46,8 +46,7 @@ pub(in crate::rules) fn check<'a>(
         let mut mark = Mark::Met;
         if actual > *limit.value {
             let pair = file.baseline.as_ref();
-            let known =
-                pair.and_then(|pair| pair.known.figure(row.kernel.name, row.slot.target, resource));
+            let known = pair.and_then(|pair| pair.known.figure(&row, resource));
             let known = known.map(|(figure, _)| figure);
             if known >= Some(actual) {
                 excused.insert(row.kernel.name.template());

@@ -6,19 +6,21 @@ use super::keys::Coverage;
 use super::ledger::Judged;
 use super::sites::{OtherSites, Site, Sites};
 use super::sources::CheckedSources;
-use super::stand_ins::{StandIns, own_route};
 use super::usage::Usage;
 use crate::baseline::host::HostChange;
 use crate::baseline::{FileRecord, Known, Snapshot};
-use crate::device_code::{FileCode, ImageSet, Kernel, Row};
-use crate::gpu::load::Route;
+use crate::device_code::packages::Refusal;
+use crate::device_code::{BuildCode, FileCode, ImageSet, Kernel, Row};
+use crate::gpu::Machine;
 use crate::input::{Build, Place};
-use crate::inventory::{Host, HostKind, saturate};
+use crate::inventory::{Host, saturate};
+use crate::load::{Group, HostFile, Loading, load};
 use crate::policy::{FileMatch, FileSelections, Merged, Policy, Settings, Written};
 
 pub(in crate::rules) struct BuildContext<'a> {
     pub policy: &'a Policy,
     pub build: &'a Build,
+    pub build_code: &'a BuildCode<'a>,
     pub sources: &'a CheckedSources,
     pub files: &'a [FileContext<'a>],
     /// In the order of `Build::hosts`.
@@ -37,18 +39,27 @@ pub(in crate::rules) struct FileContext<'a> {
     pub baseline: Option<BaselinePair<'a>>,
     /// The launches in `sources` that start this file's kernels with a constant block.
     pub sites: Vec<Site<'a>>,
-    pub is_nvidias: bool,
     pub other_sites: OtherSites<'a>,
     /// Filled only if the policy uses `coverage: template` here.
-    templates: HashMap<&'a str, StandIns<'a>>,
-    /// The kernels of this file, or of all the objects of its static library.
-    library: &'a StandIns<'a>,
+    templates: HashMap<&'a str, Group>,
+    build_code: &'a BuildCode<'a>,
+}
+
+/// How a kernel fares on a machine, under the policy's `coverage`.
+#[derive(Clone, Copy)]
+pub(in crate::rules) struct Served {
+    pub own: Loading,
+    /// Its own, or that of a better kernel that may stand in for it.
+    pub best: Loading,
+    /// Under `coverage: file`, whether the library would launch another kernel in its place.
+    pub is_passed_over: bool,
 }
 
 /// A host binary, with or without device code.
 pub(in crate::rules) struct HostContext<'a> {
     pub place: &'a Place,
     pub host: &'a Host,
+    pub host_file: &'a HostFile,
     /// `None` without device code.
     pub file: Option<&'a FileContext<'a>>,
     /// How the ledger counts it.
@@ -60,28 +71,32 @@ pub(in crate::rules) struct HostContext<'a> {
 impl<'a> HostContext<'a> {
     pub fn all(
         policy: &'a Policy,
-        build: &'a Build,
+        build_code: &'a BuildCode<'a>,
         files: &'a [FileContext<'a>],
         changes: &'a [HostChange],
     ) -> Vec<Self> {
         let mut with_code = files.iter().filter(|file| file.code.file.inventory.host.is_some());
         let mut changes = changes.iter().peekable();
-        let context = |(index, (place, host))| {
+        let context = |(index, (place, host)): (usize, _)| {
             let file = with_code.next();
             let judged = file.map_or(Judged::File(saturate(files.len() + index)), Judged::file);
             let since_baseline = changes.next_if(|change| change.index == index);
-            Self { place, host, file, judged, merged: policy.merged_for(place), since_baseline }
+            let host_file = &build_code.hosts[index].file;
+            Self {
+                place,
+                host,
+                host_file,
+                file,
+                judged,
+                merged: policy.merged_for(place),
+                since_baseline,
+            }
         };
-        build.hosts().enumerate().map(context).collect()
+        build_code.build.hosts().enumerate().map(context).collect()
     }
 
     pub fn settings(&self) -> Settings<'_> {
         self.merged.settings()
-    }
-
-    /// Whether it is a library or a program, and not input to a linker.
-    pub fn is_loaded(&self) -> bool {
-        self.host.kind != HostKind::Object
     }
 }
 
@@ -101,20 +116,21 @@ impl<'a> FileContext<'a> {
     pub fn new(
         index: usize,
         policy: &'a Policy,
-        code: &'a FileCode<'a>,
-        library: &'a StandIns<'a>,
+        build_code: &'a BuildCode<'a>,
         baseline: Option<BaselinePair<'a>>,
         sites: Sites<'a>,
     ) -> Self {
+        let code = &build_code.files[index];
         let matched = policy.match_file(code.place());
         let selections = matched.selections(&code.names);
-        let is_nvidias = code.place().is_nvidias();
-        let mut coverages =
-            selections.all.iter().map(|it| it.merged.settings().coverage(is_nvidias));
-        let mut templates: HashMap<_, StandIns> = HashMap::new();
+        let mut coverages = selections.all.iter().map(|it| it.merged.settings().coverage(code));
+        let mut templates: HashMap<_, Group> = HashMap::new();
         if coverages.any(|coverage| coverage == Coverage::Template) {
             for (set, kernel) in code.kernels() {
-                templates.entry(kernel.name.template()).or_default().add((set, Some(kernel)));
+                templates
+                    .entry(kernel.name.template())
+                    .or_default()
+                    .add(set.code(Some(kernel)), code.facts.host);
             }
         }
         Self {
@@ -124,11 +140,10 @@ impl<'a> FileContext<'a> {
             matched,
             selections,
             baseline,
-            is_nvidias,
             sites: sites.whole,
             other_sites: sites.others,
             templates,
-            library,
+            build_code,
         }
     }
 
@@ -157,41 +172,34 @@ impl<'a> FileContext<'a> {
     }
 
     pub fn is_judged_whole(&self, settings: Settings) -> bool {
-        settings.coverage(self.is_nvidias) == Coverage::File
+        settings.coverage(self.code) == Coverage::File
     }
 
-    /// How a kernel reaches a GPU, or how the best of those that may stand in for it does.
-    pub fn route(
+    /// `host` is this file's, or that of its record where it is compared with a baseline.
+    pub fn serve(
         &self,
+        host: &HostFile,
         set: &ImageSet,
         kernel: Option<&Kernel>,
-        sm: u32,
-        settings: Settings,
-    ) -> Route {
-        match own_route(set, kernel, sm, settings) {
-            Route::Native => Route::Native,
-            own => self
-                .stand_ins(kernel, settings)
-                .map_or(own, |all| own.max(all.route(sm, settings, true))),
-        }
-    }
-
-    /// Whether a kernel that may stand in for this one works on the GPU.
-    pub fn stand_in_works(&self, kernel: &Kernel, sm: u32, settings: Settings) -> bool {
-        let all = self.stand_ins(Some(kernel), settings);
-        all.is_some_and(|all| all.route(sm, settings, false) != Route::None)
-    }
-
-    /// How the best kernel of the whole library reaches a GPU.
-    pub fn library_route(&self, sm: u32, settings: Settings) -> Route {
-        self.library.route(sm, settings, true)
-    }
-
-    fn stand_ins(&self, kernel: Option<&Kernel>, settings: Settings) -> Option<&StandIns<'a>> {
-        match settings.coverage(self.is_nvidias) {
+        machine: Machine,
+    ) -> Served {
+        let code = set.code(kernel);
+        let own = load(Some(code), host, machine);
+        let coverage = self.settings_for(kernel).coverage(self.code);
+        let stand_ins = match coverage {
             Coverage::Kernel => None,
-            Coverage::Template => self.templates.get(kernel?.name.template()),
-            Coverage::File => Some(self.library),
-        }
+            Coverage::Template => kernel.and_then(|it| self.templates.get(it.name.template())),
+            Coverage::File => Some(host.library()),
+        };
+        let stand_in = stand_ins.and_then(|group| host.best_of(group, machine));
+        let outranks =
+            |best: Loading| best.reach().is_some() && !host.library().speaks(code, own, best);
+        let is_passed_over = coverage == Coverage::File && stand_in.is_some_and(outranks);
+        Served { own, best: own.or_stand_in(stand_in), is_passed_over }
+    }
+
+    /// Why its package as a whole is of no use on a machine, if so.
+    pub fn refusal(&self, machine: Machine) -> Option<Refusal> {
+        self.build_code.refusal(self.index, machine)
     }
 }

@@ -1,38 +1,48 @@
 //! The build change that closes a gap.
 
 use super::context::FileContext;
-use crate::gpu::device::Gpu;
-use crate::gpu::load::{self, Route};
-use crate::gpu::{Arch, Target, Version, arch_list, table};
+use crate::gpu::driver::{Driver, Need};
+use crate::gpu::route::route;
+use crate::gpu::{Device, Gpu, Route, Target, arch_list};
 use crate::prose;
 
 /// In place of any other, for a file that the reader's build does not compile.
 pub(in crate::rules) const FOR_VENDORED: &str = "ship a release of this library that meets the \
     policy, since another project builds it; or leave it out with `exclude`";
 
-/// The change of toolkit, if the one that built `file` cannot target all of `sms`.
+/// The change of toolkit, if the one that built `file` cannot target all of `devices`.
 pub(in crate::rules) fn other_toolkit(
     file: &FileContext,
-    sms: impl Iterator<Item = u32>,
+    devices: impl Iterator<Item = Device>,
 ) -> Option<String> {
     let used = file.code.file.inventory.images().filter_map(|image| image.toolkit).max()?;
-    let out_of_reach = |sm: u32| {
-        let (first, last_major) = table::toolkits(sm)?;
-        let cure = match last_major {
-            Some(last) if used >= Version::new(last + 1, 0) => format!("CUDA {last}"),
-            _ if used < first => format!("CUDA {first} or later"),
-            _ => return None,
+    let out_of_reach = |device: Device| {
+        let first = device.first_toolkit().filter(|_| !device.is_target_of(used))?;
+        let cure = match device.last_toolkit_major() {
+            Some(last) if used >= first => format!("CUDA {last}"),
+            _ => format!("CUDA {first} or later"),
         };
         Some(format!(
-            "build with {cure}, since CUDA {used} cannot target sm_{sm}; or stop requiring it"
+            "build with {cure}, since CUDA {used} cannot target {device}; or stop requiring it"
         ))
     };
-    sms.filter_map(out_of_reach).next()
+    devices.filter_map(out_of_reach).next()
+}
+
+/// For something that the `last` driver of a retired GPU lacks.
+pub(in crate::rules) fn for_retired(need: Need, last: Driver) -> String {
+    match need {
+        Need::Zstd => "compress with LZ4, by passing `-compress-mode=speed` to nvcc".into(),
+        Need::Import(..) => "look the function up with `cuGetProcAddress` where it is needed, or \
+            stop requiring this GPU"
+            .into(),
+        _ => format!("build for this GPU with CUDA {} or earlier, or stop requiring it", last.0),
+    }
 }
 
 /// The change that adds `targets`, in the words of each build system.
 pub(in crate::rules) fn how_to_add(file: &FileContext, targets: &[Target]) -> String {
-    if let Some(cure) = other_toolkit(file, targets.iter().map(|target| target.arch().number)) {
+    if let Some(cure) = other_toolkit(file, targets.iter().map(|target| target.device())) {
         return cure;
     }
     let torch = targets
@@ -56,12 +66,12 @@ pub(in crate::rules) fn how_to_add(file: &FileContext, targets: &[Target]) -> St
 
 /// Like `how_to_add`, with the fewest cubins that serve `gpus`.
 pub(in crate::rules) fn how_to_reach(file: &FileContext, gpus: &[Gpu]) -> String {
-    let mut sms: Vec<u32> = gpus.iter().map(|gpu| gpu.sm).collect();
-    sms.sort_unstable();
+    let mut devices: Vec<Device> = gpus.iter().map(|gpu| gpu.device).collect();
+    devices.sort_unstable();
     let mut targets: Vec<Target> = Vec::new();
-    for sm in sms {
-        if !targets.iter().any(|&target| load::route(target, sm, None) == Route::Native) {
-            targets.push(Target::Cubin(Arch::new(sm, None)));
+    for device in devices {
+        if !targets.iter().any(|&target| route(target, device, None) == Some(Route::Native)) {
+            targets.push(Target::Cubin(device.arch()));
         }
     }
     how_to_add(file, &targets)

@@ -39,7 +39,14 @@ pub(in crate::rules) struct Trial<'a, 's, C, T> {
     file: &'a FileContext<'a>,
     pub sheet: &'s mut Sheet<'a>,
     is_note: bool,
-    lacks: BTreeMap<(Level, C), Missing<'a, T>>,
+    lacks: BTreeMap<Lack<C>, Missing<'a, T>>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Lack<C> {
+    level: Level,
+    cause: C,
+    is_note: bool,
 }
 
 /// What is missing, and the first setting that asked for it.
@@ -57,11 +64,25 @@ impl<'a, C: Ord, T: PartialEq> Trial<'a, '_, C, T> {
     pub fn judge_at(&mut self, level: Level, asked: Asked<'a>, lack: Option<(C, T)>) {
         self.record(asked, lack.is_some());
         if let Some((cause, missing)) = lack {
-            let origin = Some(&asked.written.origin);
-            let (all, _) = self.lacks.entry((level, cause)).or_insert((Vec::new(), origin));
-            if !all.contains(&missing) {
-                all.push(missing);
-            }
+            self.add(Lack { level, cause, is_note: self.is_note }, asked, missing);
+        }
+    }
+
+    /// Reports what would only be a note, as a warning unless the policy sets the rule's level.
+    pub fn warn(&mut self, asked: Asked<'a>, settings: Settings, (cause, missing): (C, T)) {
+        let Some(level) = self.sheet.chosen_level(settings).unwrap_or(Some(Level::Warning)) else {
+            return;
+        };
+        let judged = Judged::code(asked.written, self.file, self.set, self.kernel);
+        self.sheet.record(asked, judged, Mark::Broken);
+        self.add(Lack { level, cause, is_note: false }, asked, missing);
+    }
+
+    fn add(&mut self, lack: Lack<C>, asked: Asked<'a>, missing: T) {
+        let origin = Some(&asked.written.origin);
+        let (all, _) = self.lacks.entry(lack).or_insert((Vec::new(), origin));
+        if !all.contains(&missing) {
+            all.push(missing);
         }
     }
 
@@ -76,7 +97,7 @@ impl<'a, C: Ord, T: PartialEq> Trial<'a, '_, C, T> {
     /// A fault that no requirement is about.
     pub fn fault(&mut self, settings: Settings, cause: C) {
         if let Some(level) = self.sheet.level(settings) {
-            self.lacks.entry((level, cause)).or_default();
+            self.lacks.entry(Lack { level, cause, is_note: self.is_note }).or_default();
         }
     }
 
@@ -95,12 +116,12 @@ pub(in crate::rules) fn find<'a, C: Ord + Clone, T: Ord + Clone + Display>(
     let mut gaps = BTreeMap::new();
     let (mut raw_kernels, mut raw_missing) = (HashSet::new(), BTreeSet::new());
     for set in file.code.covered_sets() {
-        let is_note = set.is_raw && among_raw_cubins == AmongRawCubins::Note;
+        let is_note = set.is_raw() && among_raw_cubins == AmongRawCubins::Note;
         for kernel in set.members() {
             let (settings, lacks) = (file.settings_for(kernel), BTreeMap::new());
             let mut trial = Trial { set, kernel, settings, file, sheet, is_note, lacks };
             try_one(&mut trial);
-            for ((level, cause), (missing, origin)) in trial.lacks {
+            for (Lack { level, cause, is_note }, (missing, origin)) in trial.lacks {
                 if is_note {
                     raw_kernels.extend(kernel.map(|kernel| kernel.index));
                     raw_missing.extend(missing);
@@ -190,14 +211,11 @@ fn built_for(sets: &[&ImageSet]) -> Vec<String> {
             set if set.is_pool => "images for host code to load,".into(),
             _ => prose::count(sets.len(), "module"),
         };
-        let is_partial = |set: &&ImageSet| {
-            set.kernels
-                .iter()
-                .flat_map(|kernel| set.candidates(Some(kernel)))
-                .any(|(slot, holds)| !holds && !slot.image.is_unread())
+        let partial = if sets.iter().any(|set| set.has_uneven_images()) {
+            " (not every image has every kernel)"
+        } else {
+            ""
         };
-        let partial =
-            if sets.iter().any(is_partial) { " (not every image has every kernel)" } else { "" };
         let source = sets[0]
             .slots
             .iter()

@@ -1,50 +1,67 @@
 //! What the rules of `gpus` share.
 
-use super::context::FileContext;
+use super::context::{FileContext, Served};
 use super::cures;
 use super::finding::Finding;
 use super::gaps::{Gap, Trial};
-use super::keys::DRIVER;
 use super::ledger::{Asked, Sheet};
-use crate::device_code::Slot;
-use crate::gpu::device::Gpu;
-use crate::gpu::load::Route;
+use crate::gpu::{Gpu, Machine};
+use crate::load::{Obstacle, Picked};
 use crate::policy::Settings;
 use crate::prose;
 
-/// One kernel on one required GPU.
+/// One kernel on one GPU.
 pub(in crate::rules) struct OnGpu<'a> {
     pub gpu: Gpu,
-    pub asked: Asked<'a>,
-    pub route: Route,
-    /// The kernel's own image that the GPU would load.
-    pub slot: Option<&'a Slot<'a>>,
-    /// Under `coverage: file`, whether the library has something better than that for the GPU.
-    pub is_passed_over: bool,
-    /// With the overrides that select this GPU or that image.
+    pub machine: Machine,
+    pub served: Served,
+    /// With the overrides that select this GPU, or the image that it loads.
     pub settings: Settings<'a>,
 }
 
+impl<'a> OnGpu<'a> {
+    /// `None` if nothing relies on the kernel there. Raw cubins are left to `gaps::find`.
+    pub fn of<C, T>(file: &FileContext, trial: &Trial<'a, '_, C, T>, gpu: Gpu) -> Option<Self> {
+        let machine = trial.settings.machine(gpu);
+        let served = file.serve(&file.code.host, trial.set, trial.kernel, machine);
+        if served.own.is_unused() {
+            return None;
+        }
+        let image = served.own.image.map(|image| image.target.arch());
+        Some(Self { gpu, machine, served, settings: trial.settings.on_gpu(gpu.device, image) })
+    }
+
+    /// The kernel's own image that the GPU would take, if the file could run beside it at all.
+    pub fn image(&self) -> Option<Picked> {
+        let own = self.served.own;
+        own.image.filter(|_| !matches!(own.obstacle, Some(Obstacle::Processor(_))))
+    }
+
+    /// Like `Trial::judge`. A gap among raw cubins is no mere note if their package has nothing else.
+    pub fn judge<C: Ord, T: PartialEq>(
+        &self,
+        file: &FileContext,
+        trial: &mut Trial<'a, '_, C, T>,
+        asked: Asked<'a>,
+        lack: Option<(C, T)>,
+    ) {
+        let is_relied_on = trial.set.is_raw() && self.served.own.spared.is_none();
+        match lack {
+            Some(lack) if is_relied_on && file.refusal(self.machine).is_some() => {
+                trial.warn(asked, self.settings, lack);
+            }
+            _ => trial.judge(asked, self.settings, lack),
+        }
+    }
+}
+
+/// For each GPU in `gpus`, with its place in that list.
 pub(in crate::rules) fn on_each_gpu<'a, C, T>(
-    file: &'a FileContext<'a>,
+    file: &FileContext,
     trial: &Trial<'a, '_, C, T>,
-) -> impl Iterator<Item = OnGpu<'a>> + use<'a, C, T> {
-    let Trial { set, kernel, settings, .. } = *trial;
-    let driver = settings.value(&DRIVER);
-    let is_dead = kernel.is_some_and(|kernel| kernel.is_dead());
-    settings.required_gpus().filter(move |_| !is_dead).map(move |(gpu, asked)| {
-        let reach = set.reach(kernel, gpu.sm, driver);
-        let route = match reach {
-            Some((Route::Native, _)) => Route::Native,
-            _ => file.route(set, kernel, gpu.sm, settings),
-        };
-        let slot = reach.map(|(_, slot)| slot);
-        let usable = reach.filter(|(_, slot)| slot.outlives(gpu.sm).is_none());
-        let is_passed_over = file.is_judged_whole(settings)
-            && file.library_route(gpu.sm, settings) > usable.map_or(Route::None, |(own, _)| own);
-        let settings = settings.on_gpu(gpu.sm, slot.map(|slot| slot.target.arch()));
-        OnGpu { gpu, asked, route, slot, is_passed_over, settings }
-    })
+) -> Vec<(OnGpu<'a>, Asked<'a>)> {
+    let listed = trial.settings.required_gpus();
+    listed.filter_map(|(gpu, asked)| Some((OnGpu::of(file, trial, gpu)?, asked))).collect()
 }
 
 /// `predicate` comes before the GPUs' names.

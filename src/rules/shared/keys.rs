@@ -1,10 +1,10 @@
 //! The keys that several rules read, and what they come to together.
 
 use super::ledger::Asked;
-use crate::gpu::device::Gpu;
+use crate::device_code::FileCode;
 use crate::gpu::driver::Driver;
 use crate::gpu::occupancy::MAX_BLOCK_SIZE;
-use crate::gpu::{Target, arch_list, table};
+use crate::gpu::{Device, Drivers, Gpu, Machine, Target, arch_list};
 use crate::input::PathGlob;
 use crate::policy::{Counted, Demand, Key, Selectors, Settings, Shape, Typed, values};
 
@@ -34,13 +34,13 @@ pub(in crate::rules) static REQUIRE_PTX: Key<bool> = Key {
     demand: |is_required| is_required.then(|| Demand::of(Counted::Modules)),
 };
 
-pub(in crate::rules) static REQUIRED_FROM: Key<u32> = Key {
+pub(in crate::rules) static REQUIRED_FROM: Key<Device> = Key {
     group: None,
     name: "required-from",
     meaning: "Drops required archs and gpus below this SM.",
     selectors: Selectors { top: false, ..Selectors::KERNELS },
     shape: Shape::Text,
-    read: |entry| entry.one(Gpu::parse_sm),
+    read: |entry| entry.one(Gpu::parse_device),
     demand: |_| None,
 };
 
@@ -155,15 +155,23 @@ pub(in crate::rules) static LINT: Key<bool> = Key {
 };
 
 impl<'a> Settings<'a> {
-    /// `is_nvidias` says whose library these settings are for.
-    pub(in crate::rules) fn coverage(self, is_nvidias: bool) -> Coverage {
-        self.value(&COVERAGE).unwrap_or(if is_nvidias { Coverage::File } else { Coverage::Kernel })
+    pub(in crate::rules) fn coverage(self, file: &FileCode) -> Coverage {
+        let chooses = file.facts.host.chooses_kernels;
+        self.value(&COVERAGE).unwrap_or(if chooses { Coverage::File } else { Coverage::Kernel })
     }
 
-    /// Whether `required-from` leaves this SM required.
-    pub(in crate::rules) fn requires_sm(self, sm: u32) -> bool {
-        let from = self.value(&REQUIRED_FROM);
-        from.is_none_or(|from| table::current_number(sm) >= table::current_number(from))
+    /// Whether `required-from` leaves this device required.
+    pub(in crate::rules) fn requires(self, device: Device) -> bool {
+        self.value(&REQUIRED_FROM).is_none_or(|from| device.renamed() >= from.renamed())
+    }
+
+    pub(in crate::rules) fn drivers(self) -> Drivers {
+        self.value(&DRIVER).map_or(Drivers::Any, Drivers::From)
+    }
+
+    /// The machine that the policy promises with this GPU.
+    pub(in crate::rules) fn machine(self, gpu: Gpu) -> Machine {
+        Machine { gpu, drivers: self.drivers(), allows_jit: self.allows_jit() }
     }
 
     pub(in crate::rules) fn lifts_ptx(self) -> bool {
@@ -195,20 +203,20 @@ impl<'a> Settings<'a> {
     /// The entries of `archs` and `also-archs` that still apply.
     pub(in crate::rules) fn required_targets(self) -> impl Iterator<Item = (Target, Asked<'a>)> {
         self.listed_targets().filter(move |(target, _)| {
-            self.requires_sm(target.arch().number) && !(target.is_ptx() && self.lifts_ptx())
+            self.requires(target.device()) && !(target.is_ptx() && self.lifts_ptx())
         })
     }
 
     /// What asks for PTX without a suffix: `require-ptx`, or PTX that `required-from` dropped.
     pub(in crate::rules) fn portable_ptx(self) -> impl Iterator<Item = Asked<'a>> {
         let dropped = self.listed_targets().filter(move |(target, _)| {
-            target.is_ptx() && !self.requires_sm(target.arch().number) && !self.lifts_ptx()
+            target.is_ptx() && !self.requires(target.device()) && !self.lifts_ptx()
         });
         let required = self.requirement(&REQUIRE_PTX).map(Asked::from);
         required.into_iter().chain(dropped.map(|(_, asked)| asked))
     }
 
     pub(in crate::rules) fn required_gpus(self) -> impl Iterator<Item = (Gpu, Asked<'a>)> {
-        self.listed(&GPUS).filter(move |(gpu, _)| self.requires_sm(gpu.sm))
+        self.listed(&GPUS).filter(move |(gpu, _)| self.requires(gpu.device))
     }
 }

@@ -4,16 +4,17 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::context::FileContext;
 use super::finding::Finding;
-use super::keys::{BLOCK_SIZE, DRIVER, GPUS, SOURCES};
+use super::keys::{BLOCK_SIZE, GPUS, SOURCES};
 use super::ledger::{Judged, Mark, Sheet, Unknown};
 use super::sites::{Certainty, Site};
 use super::sources::location;
 use super::templates::{self, Breach, TemplateGroup};
 use crate::device_code::{NoFigure, Row};
 use crate::diagnostic::{Level, Origin};
-use crate::gpu::device::Gpu;
+use crate::gpu::Gpu;
 use crate::gpu::occupancy::{DEFAULT_SHARED_BYTES, LaunchNeeds, MAX_BLOCK_SIZE, MAX_LOCAL_BYTES};
 use crate::inventory::resource::Resource;
+use crate::load::load;
 use crate::names::Name;
 use crate::policy::{AnyKey, Settings};
 
@@ -230,11 +231,11 @@ pub(in crate::rules) fn rivals<'a>(
         let mut rivals: BTreeMap<_, Vec<LaunchCase>> = BTreeMap::new();
         for &row in site.kernels.iter().filter_map(|name| rows.get(name)).flatten() {
             let settings = file.settings_of(&row);
-            for gpu in gpus_of(&row, settings) {
+            for gpu in gpus_of(file, &row, settings) {
                 let mut launch = launch_of(&row, gpu, site.threads());
                 launch.shared_bytes = launch.shared_bytes.saturating_add(site.dynamic_shared());
                 let case = LaunchCase { row, settings, gpu, launch, origin, site: Some(site) };
-                rivals.entry((gpu.sm, row.slot.target)).or_default().push(case);
+                rivals.entry((gpu.device, row.slot.target)).or_default().push(case);
             }
         }
         all.extend(rivals.into_values());
@@ -244,7 +245,7 @@ pub(in crate::rules) fn rivals<'a>(
 
 pub(in crate::rules) fn launch_of(row: &Row, gpu: Gpu, block_size: u32) -> LaunchNeeds {
     LaunchNeeds {
-        sm: gpu.sm,
+        device: gpu.device,
         block_size,
         registers: row.function.registers.unwrap_or(0),
         shared_bytes: row.function.shared_bytes.unwrap_or(0),
@@ -267,7 +268,8 @@ fn policy_cases<'a>(
         }
         if sheet.measure(file, row, written, Resource::Registers).is_none() {
             let is_beside_a_cubin = row.figure(Resource::Registers).is_ok();
-            let is_picked = || settings.get(&GPUS).is_some() && !gpus_of(&row, settings).is_empty();
+            let is_picked =
+                || settings.get(&GPUS).is_some() && !gpus_of(file, &row, settings).is_empty();
             if is_beside_a_cubin && is_picked() {
                 if (rule.could_break)(&row, settings) {
                     sheet.cannot_measure(Unknown {
@@ -286,7 +288,7 @@ fn policy_cases<'a>(
         let origin = asked.as_ref().map(|asked| &asked.written.origin);
         let bounded =
             asked.map(|asked| *asked.value).into_iter().chain(row.function.max_threads).min();
-        for gpu in gpus_of(&row, settings) {
+        for gpu in gpus_of(file, &row, settings) {
             let launch = |block_size| launch_of(&row, gpu, block_size);
             let usual = USUAL_BLOCK_SIZES.into_iter().map(launch);
             let best = || usual.max_by_key(|launch| launch.occupancy().active_warps);
@@ -304,14 +306,15 @@ fn policy_cases<'a>(
     cases
 }
 
-pub(in crate::rules) fn gpus_of(row: &Row, settings: Settings) -> Vec<Gpu> {
+pub(in crate::rules) fn gpus_of(file: &FileContext, row: &Row, settings: Settings) -> Vec<Gpu> {
     if settings.get(&GPUS).is_none() {
-        return vec![Gpu::from_sm(row.slot.target.arch().number)];
+        return vec![row.slot.target.device().into()];
     }
     let picks_this = |gpu: &Gpu| {
-        let picked = row.set.reach(Some(row.kernel), gpu.sm, settings.value(&DRIVER));
+        let loading =
+            load(Some(row.set.code(Some(row.kernel))), &file.code.host, settings.machine(*gpu));
         // A pool can hold several images for one target, and host code may load any of them.
-        picked.is_some_and(|(_, slot)| slot.target == row.slot.target)
+        loading.image.is_some_and(|image| image.target == row.slot.target) && !loading.is_unused()
     };
     settings.required_gpus().map(|(gpu, _)| gpu).filter(picks_this).collect()
 }

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use super::context::{BuildContext, FileContext};
 use super::ledger::Sheet;
 use crate::diagnostic::Level;
+use crate::gpu::SmSelector;
 use crate::input::Place;
-use crate::policy::{Key, Merged, SmSelector, Written};
+use crate::policy::{Key, Merged, Written};
 
 pub(in crate::rules) struct GlobList<'a, T> {
     pub globs: &'a T,

@@ -27,8 +27,9 @@ pub(in crate::rules) struct Evidence<'a>(HashMap<(&'a Name, String), Stub>);
 impl<'a> Evidence<'a> {
     /// `missing` is the GPU or image as the finding will list it.
     pub fn add(&mut self, set: &ImageSet, kernel: &Kernel<'a>, missing: String, image: Target) {
-        if let Some(class) = set.class(kernel, image) {
-            let real = set.real_in(kernel).min();
+        let code = set.code(Some(kernel));
+        if let Some(class) = code.candidate(image).and_then(|candidate| candidate.class) {
+            let real = code.real_in().min();
             self.0.entry((kernel.name, missing)).or_insert(Stub { image, class, real });
         }
     }

@@ -1,0 +1,83 @@
+//! Compares like with like, where one snapshot has facts that the other lacks.
+//!
+//! A fact that was not recorded is unknown. If only the new side had it, an unchanged build would
+//! seem to have gained a PTX string, a stack or a need. So that side forgets it.
+
+use std::sync::Arc;
+
+use super::Snapshot;
+use super::kernel::KernelCopy;
+use super::record::{FileRecord, Recorded};
+use crate::gpu::Version;
+use crate::gpu::driver::Need;
+use crate::inventory::resource::Resource;
+use crate::load::Form;
+
+impl Snapshot {
+    /// What all of its files have.
+    pub fn recorded(&self) -> Recorded {
+        self.files.iter().map(|file| file.recorded).fold(Recorded::ALL, Recorded::and)
+    }
+
+    /// Forgets what `other` does not know.
+    pub fn level_with(&mut self, other: &Self) {
+        let known = other.recorded();
+        if known == Recorded::ALL {
+            return;
+        }
+        for file in &mut self.files {
+            if !known.code {
+                file.facts.need = None;
+            }
+            if !known.load && file.recorded.load {
+                file.forget_load_facts();
+            }
+        }
+        self.tie();
+    }
+}
+
+impl FileRecord {
+    fn forget_load_facts(&mut self) {
+        self.recorded.load = false;
+        self.facts.release = None;
+        self.facts.fault = None;
+        self.variant_of = None;
+        for image in self.images.values_mut() {
+            self.stored_bytes = self.stored_bytes.saturating_sub(image.string_bytes);
+            image.stored_bytes = image.stored_bytes.saturating_sub(image.string_bytes);
+            image.string_bytes = 0;
+        }
+        let before = self.kernels.len();
+        self.kernels.retain_mut(|kernel| {
+            kernel.copies.retain(|copy| copy.code.form != Form::PtxString);
+            kernel.copies.iter_mut().for_each(KernelCopy::forget_load_facts);
+            !kernel.copies.is_empty()
+        });
+        if let Some(count) = &mut self.counted_kernels {
+            *count = count.saturating_sub(before - self.kernels.len());
+        }
+    }
+}
+
+impl KernelCopy {
+    fn forget_load_facts(&mut self) {
+        for figures in &mut self.figures {
+            if let Some(bytes) = figures.understated_local.take() {
+                figures.set(Resource::Local, Some(bytes.into()));
+            }
+            figures.barriers = None;
+        }
+        let is_raw = self.code.form == Form::RawCubin;
+        if is_raw || self.code.candidates.iter().any(|it| it.need == Some(Need::Parameters)) {
+            for candidate in &mut Arc::make_mut(&mut self.code).candidates {
+                candidate.need = match candidate.need {
+                    _ if is_raw => None,
+                    // What is left is the toolkit, and none before this one allowed such parameters.
+                    Some(Need::Parameters) => Some(Need::Toolkit(Version::new(12, 1))),
+                    need => need,
+                };
+            }
+        }
+    }
+}

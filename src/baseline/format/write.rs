@@ -1,0 +1,194 @@
+//! Writes the newest format.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Write};
+
+use super::{LEGEND, TITLE, VERSION, checksum, facts, words};
+use crate::baseline::Snapshot;
+use crate::baseline::kernel::{Figures, KernelCopy, KernelRecord};
+use crate::baseline::record::{FileRecord, Recorded};
+use crate::gpu::Target;
+use crate::gpu::driver::Need;
+use crate::inventory::code::{Class, InstructionKind};
+use crate::inventory::resource::{Resource, UNBOUNDED};
+use crate::load::Candidate;
+
+impl fmt::Display for Snapshot {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut text = format!("{TITLE}{VERSION}\n{LEGEND}\n");
+        let mut packages = Vec::from_iter(&self.packages);
+        packages.sort();
+        if !packages.is_empty() {
+            text.push('\n');
+        }
+        for (name, bytes) in packages {
+            writeln!(text, "package bytes={bytes} | {name}")?;
+        }
+        let mut files = Vec::from_iter(&self.files);
+        files.sort_by_key(|file| &file.name);
+        for file in files {
+            write_file(&mut text, file)?;
+        }
+        let mut hosts = Vec::from_iter(self.host_only.iter().filter(|it| it.libraries.is_some()));
+        hosts.sort_by_key(|file| &file.name);
+        if !hosts.is_empty() {
+            text.push('\n');
+        }
+        for file in hosts {
+            text += "host-only";
+            write_host(&mut text, file)?;
+            writeln!(text, " | {}", file.name)?;
+        }
+        writeln!(f, "{text}\n{}", checksum(facts(&text).map(|(_, line)| line)))
+    }
+}
+
+fn write_file(text: &mut String, file: &FileRecord) -> fmt::Result {
+    writeln!(text, "\nfile {}\nbytes {}", file.name, file.stored_bytes)?;
+    if let Some(count) = file.counted_kernels {
+        writeln!(text, "kernels {count}")?;
+    }
+    *text += "facts";
+    for (is_recorded, name) in
+        [(file.recorded.code, words::CODE), (file.recorded.load, words::LOAD)]
+    {
+        if is_recorded {
+            write!(text, " {name}")?;
+        }
+    }
+    *text += "\nhost";
+    write_host(text, file)?;
+    text.push('\n');
+    if let Some(first) = &file.variant_of {
+        writeln!(text, "variant-of {first}")?;
+    }
+
+    // Most kernels have the same need in an image, so only the others state theirs.
+    let mut needs: BTreeMap<Target, Option<Need>> = BTreeMap::new();
+    for candidate in file.codes.iter().flat_map(|code| &code.candidates) {
+        let need = needs.entry(candidate.target).or_default();
+        *need = Need::stricter(*need, candidate.need);
+    }
+    for (target, image) in &file.images {
+        write!(text, "image {target} bytes={}", image.stored_bytes)?;
+        if image.string_bytes > 0 {
+            write!(text, " string-bytes={}", image.string_bytes)?;
+        }
+        if let Some(&Some(need)) = needs.get(target) {
+            write!(text, " need={}", words::of_need(need))?;
+        }
+        text.push('\n');
+    }
+    for kernels in file.templates() {
+        writeln!(text, "{}", format!("template {}", kernels[0].template).trim_end())?;
+        for kernel in kernels {
+            write_kernel(text, kernel, &needs, file.recorded)?;
+        }
+    }
+    Ok(())
+}
+
+fn write_host(text: &mut String, file: &FileRecord) -> fmt::Result {
+    let facts = file.facts;
+    let flags = [
+        (file.libraries.is_some(), words::BINARY),
+        (file.in_static_library, words::ARCHIVED),
+        (facts.chooses_kernels, words::NVIDIAS),
+    ];
+    for (_, flag) in flags.into_iter().filter(|(is_set, _)| *is_set) {
+        write!(text, " is={flag}")?;
+    }
+    let fields = [
+        ("machine", facts.processor.map(|processor| processor.name().into())),
+        ("toolkit", facts.toolkit.map(|toolkit| toolkit.to_string())),
+        ("release", facts.release.map(|major| major.to_string())),
+        ("need", facts.need.map(words::of_need)),
+        ("fault", facts.fault.map(|fault| words::name(&words::FAULTS, fault).into())),
+    ];
+    for (name, value) in fields {
+        if let Some(value) = value {
+            write!(text, " {name}={value}")?;
+        }
+    }
+    for library in file.libraries.iter().flatten() {
+        write!(text, " library={library}")?;
+    }
+    Ok(())
+}
+
+fn write_kernel(
+    text: &mut String,
+    kernel: &KernelRecord,
+    needs: &BTreeMap<Target, Option<Need>>,
+    recorded: Recorded,
+) -> fmt::Result {
+    write!(text, "  {}", kernel.identity)?;
+    if let Some(instance) = kernel.instance {
+        write!(text, " instance={instance}")?;
+    }
+    if let Some(threads) = kernel.threads {
+        write!(text, " threads={threads}")?;
+    }
+    for (index, KernelCopy { code, figures }) in kernel.copies.iter().enumerate() {
+        if index > 0 {
+            *text += " ;";
+        }
+        if code.form != Default::default() {
+            write!(text, " form={}", words::name(&words::FORMS, code.form))?;
+        }
+        for (is_set, flag) in [(code.is_dead, words::DEAD), (code.is_optional, words::OPTIONAL)] {
+            if is_set {
+                write!(text, " is={flag}")?;
+            }
+        }
+        for (candidate, figures) in code.candidates.iter().zip(figures) {
+            let usual_need = needs.get(&candidate.target).copied().flatten();
+            write_image(text, candidate, figures, usual_need, recorded)?;
+        }
+    }
+    writeln!(text, " | {}", kernel.label)
+}
+
+fn write_image(
+    text: &mut String,
+    candidate: &Candidate,
+    figures: &Figures,
+    usual_need: Option<Need>,
+    recorded: Recorded,
+) -> fmt::Result {
+    if !candidate.has_kernel {
+        return write!(text, " !{}", candidate.target);
+    }
+    write!(text, " {}", candidate.target)?;
+    if Resource::ALL.into_iter().any(|resource| figures.get(resource).is_some()) {
+        for resource in Resource::ALL {
+            let key = resource.key();
+            match figures.get(resource) {
+                None => write!(text, ",{key}=?")?,
+                Some(UNBOUNDED) => write!(text, ",{key}=inf")?,
+                Some(0) if resource != Resource::Registers => {}
+                Some(figure) => write!(text, ",{key}={figure}")?,
+            }
+        }
+    }
+    if let Some(bytes) = figures.understated_local {
+        write!(text, ",understated-local={bytes}")?;
+    }
+    if let Some(barriers @ 1..) = figures.barriers {
+        write!(text, ",barriers={barriers}")?;
+    }
+    if candidate.need != usual_need {
+        write!(text, ",need={}", candidate.need.map_or("none".into(), words::of_need))?;
+    }
+    if !recorded.code {
+        return Ok(());
+    }
+    if candidate.class != Some(Class::Real) {
+        write!(text, ",class={}", candidate.class.map_or("?", Class::name))?;
+    }
+    let Some(counts) = figures.counts else { return write!(text, ",counts=?") };
+    for (kind, name) in InstructionKind::ALL.into_iter().filter(|&(kind, _)| counts.get(kind) > 0) {
+        write!(text, ",{name}={}", counts.get(kind))?;
+    }
+    Ok(())
+}

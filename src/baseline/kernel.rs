@@ -1,0 +1,188 @@
+//! The facts that a snapshot keeps of a kernel.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::stored;
+use crate::device_code::{ImageSet, Kernel, Row};
+use crate::gpu::Target;
+use crate::inventory::code::{Class, Counts};
+use crate::inventory::resource::{Resource, UNBOUNDED};
+use crate::inventory::saturate;
+use crate::load::{Candidate, Code};
+use crate::names::Identity;
+
+const LABEL_WIDTH: usize = 72;
+
+pub(crate) struct KernelRecord {
+    pub identity: Identity,
+    /// Its identity without its parameters, if that was recorded.
+    pub instance: Option<Identity>,
+    pub template: String,
+    /// For people; matching goes by `identity`.
+    pub label: String,
+    /// The declared block size or bound.
+    pub threads: Option<u32>,
+    /// One for each different code that the modules holding this kernel have.
+    pub copies: Vec<KernelCopy>,
+}
+
+pub(crate) struct KernelCopy {
+    pub code: Arc<Code>,
+    /// For each of the code's candidates.
+    pub figures: Vec<Figures>,
+}
+
+/// One kernel in the images for one target.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Figures {
+    /// In the order of `Resource::ALL`. Each is at most `u32::MAX`, which stands for no bound.
+    resources: [Option<u32>; Resource::ALL.len()],
+    /// What the cubin records for a stack that has no bound.
+    pub understated_local: Option<u32>,
+    pub barriers: Option<u32>,
+    pub class: Option<Class>,
+    pub counts: Option<Counts>,
+}
+
+impl Figures {
+    fn of(row: Row) -> Self {
+        let mut figures =
+            Self { counts: row.function.counts.as_deref().copied(), ..Self::default() };
+        for resource in Resource::ALL {
+            figures.set(resource, row.figure(resource).ok().flatten());
+        }
+        if row.is_measured() {
+            figures.understated_local = row.function.understated_local();
+            figures.barriers = Some(row.function.barriers.unwrap_or(0));
+        }
+        figures
+    }
+
+    pub fn get(&self, resource: Resource) -> Option<u64> {
+        let widened = |figure: u32| if figure == u32::MAX { UNBOUNDED } else { figure.into() };
+        self.resources[resource as usize].map(widened)
+    }
+
+    pub(super) fn set(&mut self, resource: Resource, figure: Option<u64>) {
+        self.resources[resource as usize] = figure.map(saturate);
+    }
+
+    /// Whether it is known to do no work, so that its figures say nothing of a body's.
+    pub fn is_idle(&self) -> bool {
+        self.class > Some(Class::Real)
+    }
+
+    pub fn raise_to(&mut self, other: &Self) {
+        for (own, other) in self.resources.iter_mut().zip(other.resources) {
+            *own = other.max(*own);
+        }
+        self.understated_local = self.understated_local.max(other.understated_local);
+        self.barriers = self.barriers.max(other.barriers);
+        self.class = self.class.max(other.class);
+        if let Some(counts) = &other.counts {
+            self.counts.get_or_insert_default().raise_to(counts);
+        }
+    }
+}
+
+impl KernelRecord {
+    pub(super) fn of(set: &ImageSet, kernel: &Kernel) -> Self {
+        let code = set.code(Some(kernel)).clone();
+        let mut figures = Vec::with_capacity(code.candidates.len());
+        for candidate in &code.candidates {
+            figures.push(Figures { class: candidate.class, ..Figures::default() });
+        }
+        let mut threads = None;
+        for (slot, function) in set.builds(kernel) {
+            let bound = function.required_threads.or(function.max_threads);
+            threads = threads.into_iter().chain(bound).min();
+            if let Ok(at) = code.candidates.binary_search_by_key(&slot.target, |it| it.target)
+                && slot.is_own
+            {
+                figures[at].raise_to(&Figures::of(Row { set, kernel, slot, function }));
+            }
+        }
+        Self {
+            identity: kernel.name.identity(),
+            instance: Some(kernel.name.identity_without_parameters()),
+            template: stored(kernel.name.template()),
+            label: stored(&kernel.name.short(LABEL_WIDTH)),
+            threads,
+            copies: vec![KernelCopy { code, figures }],
+        }
+    }
+
+    /// One record with the worst figures of the bodies of several kernels of a template.
+    pub(super) fn worst_of(kernels: &[Self]) -> Option<Self> {
+        let mut worst: BTreeMap<Target, Figures> = BTreeMap::new();
+        for (target, figures) in kernels.iter().flat_map(Self::figures) {
+            if !figures.is_idle() {
+                worst.entry(target).or_default().raise_to(figures);
+            }
+        }
+        let holding = |&target| Candidate { has_kernel: true, ..Candidate::lacking(target) };
+        let code = Code { candidates: worst.keys().map(holding).collect(), ..Code::default() };
+        let copy = KernelCopy { code: Arc::new(code), figures: worst.into_values().collect() };
+        let first = kernels.first()?;
+        let (template, label) = (first.template.clone(), first.label.clone());
+        Some(Self { template, label, copies: vec![copy], ..*first })
+    }
+
+    /// Where a name is not unique, the worst figures stand for it.
+    pub(super) fn merge(&mut self, other: Self) {
+        for copy in other.copies {
+            match self.copies.binary_search_by(|own| own.code.cmp(&copy.code)) {
+                Ok(at) => {
+                    for (own, other) in self.copies[at].figures.iter_mut().zip(&copy.figures) {
+                        own.raise_to(other);
+                    }
+                }
+                Err(at) => self.copies.insert(at, copy),
+            }
+        }
+        self.threads = self.threads.into_iter().chain(other.threads).min();
+    }
+
+    pub fn codes(&self) -> impl Iterator<Item = &Arc<Code>> {
+        self.copies.iter().map(|copy| &copy.code)
+    }
+
+    /// For each image that has it.
+    pub fn figures(&self) -> impl Iterator<Item = (Target, &Figures)> {
+        let all = self.copies.iter().flat_map(|it| it.code.candidates.iter().zip(&it.figures));
+        all.filter(|(it, _)| it.has_kernel).map(|(candidate, figures)| (candidate.target, figures))
+    }
+
+    /// The worst of the images for `target` or, failing those, of that kind for its SM.
+    pub fn code(&self, target: Target) -> Option<Figures> {
+        let worst = |is_wanted: &dyn Fn(Target) -> bool| {
+            let wanted = self.figures().filter(|&(own, _)| is_wanted(own));
+            wanted.map(|(_, figures)| *figures).reduce(|mut worst, figures| {
+                worst.raise_to(&figures);
+                worst
+            })
+        };
+        let kind = |target: Target| (target.is_ptx(), target.device().renamed());
+        worst(&|own| own == target).or_else(|| worst(&|own| kind(own) == kind(target)))
+    }
+
+    /// The worst figure in the images for `target`, or failing those, for its SM.
+    pub fn figure(&self, target: Target, resource: Resource) -> Option<u64> {
+        let worst = |is_wanted: &dyn Fn(Target) -> bool| {
+            self.figures()
+                .filter(|&(own, _)| is_wanted(own))
+                .filter_map(|(_, figures)| figures.get(resource))
+                .max()
+        };
+        worst(&|own| own == target)
+            .or_else(|| worst(&|own| own.device().renamed() == target.device().renamed()))
+    }
+
+    /// Whether it did no work for `target`, where a later build has this class.
+    pub fn is_outdone_by(&self, class: Option<Class>, target: Target) -> bool {
+        class == Some(Class::Real)
+            && self.figures().any(|(_, figures)| figures.is_idle())
+            && self.code(target).is_some_and(|figures| figures.class > class)
+    }
+}

@@ -1,0 +1,102 @@
+//! Packages by GPUs, and what the table cannot speak for.
+
+use rayon::prelude::*;
+
+use super::BuildCode;
+use super::packages::Package;
+use super::support::Support;
+use crate::gpu::driver::Driver;
+use crate::gpu::{Gpu, Machine};
+use crate::input::Place;
+use crate::load::Status;
+
+pub(crate) struct SupportTable<'a> {
+    pub gpus: Vec<Gpu>,
+    /// The driver that was asked about.
+    pub driver: Option<Driver>,
+    pub rows: Vec<SupportRow<'a>>,
+    /// The files that may hold device code, and were not judged in full.
+    pub unjudged: Vec<&'a Place>,
+    /// The packages that were named or found, and have no device code at all.
+    pub without_code: Vec<&'a Place>,
+}
+
+pub(crate) struct SupportRow<'a> {
+    pub package: &'a Package,
+    /// Those with device code, or if it has none, with host code that asks something.
+    pub files: Vec<&'a Place>,
+    pub has_unjudged: bool,
+    /// `None` where it is for another processor.
+    pub cells: Vec<Option<Support<'a>>>,
+}
+
+impl<'a> SupportTable<'a> {
+    pub fn new(build_code: &'a BuildCode<'a>, machines: &[Machine]) -> Self {
+        let build = build_code.build;
+        let unjudged = unjudged(build_code);
+        let row = |package: &'a Package| {
+            let mut files: Vec<&Place> =
+                package.files().map(|index| build_code.files[index].place()).collect();
+            if files.is_empty() {
+                files.extend(package.libraries.iter().flatten().map(|library| &library.place));
+            }
+            let is_its = |place: &&Place| files.contains(place) || package.owns(build, place);
+            let has_unjudged = unjudged.iter().any(is_its);
+            let cells = machines.iter().map(|&it| Support::of(package, build_code, it)).collect();
+            SupportRow { package, files, has_unjudged, cells }
+        };
+        let mut table = Self {
+            gpus: machines.iter().map(|machine| machine.gpu).collect(),
+            driver: machines.first().and_then(|machine| machine.driver()),
+            rows: build_code.packages().all.par_iter().map(row).collect(),
+            without_code: build.releases_without_code().map(|opened| &opened.place).collect(),
+            unjudged,
+        };
+        table.drop_harmless_host_rows();
+        table
+    }
+
+    /// The packages that speak for the GPU in this column.
+    pub fn column(&self, column: usize) -> impl Iterator<Item = &Support<'a>> {
+        self.rows.iter().filter_map(move |row| row.cells[column].as_ref())
+    }
+
+    /// How many have nothing for the GPU in this column.
+    pub fn failing(&self, column: usize) -> usize {
+        self.column(column).filter(|cell| cell.status == Status::None).count()
+    }
+
+    /// A package without device code keeps its row only if it changes an answer.
+    fn drop_harmless_host_rows(&mut self) {
+        let has_code = |row: &SupportRow| row.package.files().next().is_some();
+        let driver = |cell: &Option<Support>| Some(cell.as_ref()?.floor?.driver);
+        let mut floors = vec![None; self.gpus.len()];
+        for row in self.rows.iter().filter(|row| has_code(row)) {
+            for (floor, cell) in floors.iter_mut().zip(&row.cells) {
+                *floor = driver(cell).max(*floor);
+            }
+        }
+        let matters = |(cell, floor): (&Option<Support>, &Option<Driver>)| {
+            let is_refused = cell.as_ref().is_some_and(|cell| cell.status == Status::None);
+            floor.is_some() && (is_refused || driver(cell) > *floor)
+        };
+        self.rows.retain(|row| has_code(row) || row.cells.iter().zip(&floors).any(matters));
+    }
+}
+
+fn unjudged<'a>(build_code: &'a BuildCode<'a>) -> Vec<&'a Place> {
+    let build = build_code.build;
+    let mut places = Vec::new();
+    for file in &build_code.files {
+        let is_opaque =
+            file.sets.iter().any(|it| it.opaque.is_some() && !file.links_at_run_time(it));
+        if is_opaque || file.file.inventory.images().any(|image| image.unknown_form().is_some()) {
+            places.push(file.place());
+        }
+    }
+    places.extend(build.unopened.iter().map(|(place, _)| place));
+    places.extend(build.unreadable.iter().map(|(place, _)| place));
+    places.sort();
+    places.dedup();
+    places
+}

@@ -1,0 +1,177 @@
+//! The file around some code, and the other files of the run that bear on it.
+//!
+//! A package may ship `libops_cuda118.so` and `libops_cuda130.so`, and pick one at run time. These
+//! are variants. CUDA 13 cannot target a V100, so the second is spared there as long as the first
+//! serves it. On an A100 it is not spared, but it is held to no driver older than r580.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::{Code, Group, Loading, Spared, load_alone};
+use crate::gpu::driver::Need;
+use crate::gpu::{Drivers, Machine, Processor, Version};
+
+/// Why a file loads on no machine.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Fault {
+    /// It imports a symbol of nvcc's that nothing defines.
+    UndefinedSymbol,
+    /// Its wheel carries a copy of the driver.
+    BundledDriver,
+}
+
+/// What a file is by itself.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct HostFacts {
+    /// `None` fits any.
+    pub processor: Option<Processor>,
+    /// The strictest of its imports and its runtime.
+    pub need: Option<Need>,
+    /// For one of NVIDIA's libraries, the major release of CUDA that ships it.
+    pub release: Option<u16>,
+    pub fault: Option<Fault>,
+    /// The newest that built any of it.
+    pub toolkit: Option<Version>,
+    /// Whether it picks among its kernels at run time, as NVIDIA's libraries do.
+    pub chooses_kernels: bool,
+}
+
+/// What `HostFile::all` needs to know of each file.
+#[derive(Clone, Default)]
+pub(crate) struct FileFacts {
+    pub host: HostFacts,
+    /// Empty for a file with no device code.
+    pub codes: Vec<Arc<Code>>,
+    /// Only the objects of one static library have the same.
+    pub library: usize,
+    /// Only variants of each other have the same.
+    pub variant_of: Option<usize>,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct HostFile {
+    pub facts: HostFacts,
+    library: Arc<Library>,
+    variants: Option<Arc<Variants>>,
+    /// Whether any file of the run with device code could run beside a GPU that is part of an Arm chip.
+    run_has_arm: bool,
+}
+
+/// A file, or the objects of a static library.
+#[derive(Default)]
+struct Library {
+    /// Of its first file, but with the newest toolkit of all.
+    facts: HostFacts,
+    kernels: Group,
+}
+
+#[derive(Default)]
+struct Variants {
+    libraries: Vec<Arc<Library>>,
+    /// For each machine, the index of the one that serves it best.
+    servers: Mutex<HashMap<Machine, Option<usize>>>,
+}
+
+impl HostFile {
+    /// One for each of `files`, which are a whole run.
+    pub fn all(files: &[FileFacts]) -> Vec<Self> {
+        let mut libraries: HashMap<usize, Library> = HashMap::with_capacity(files.len());
+        let mut run_has_arm = false;
+        for file in files {
+            let first = || Library { facts: file.host, kernels: Group::default() };
+            let library = libraries.entry(file.library).or_insert_with(first);
+            library.facts.toolkit = library.facts.toolkit.max(file.host.toolkit);
+            for code in &file.codes {
+                library.kernels.add(code, file.host);
+            }
+            let fits_arm = file.host.processor.is_none_or(|it| it == Processor::Arm);
+            run_has_arm |= fits_arm && !file.codes.is_empty();
+        }
+        let libraries: HashMap<usize, Arc<Library>> =
+            libraries.into_iter().map(|(id, library)| (id, Arc::new(library))).collect();
+
+        let mut sets: HashMap<usize, Variants> = HashMap::new();
+        for objects in files.chunk_by(|a, b| a.library == b.library) {
+            if let Some(id) = objects[0].variant_of {
+                sets.entry(id).or_default().libraries.push(libraries[&objects[0].library].clone());
+            }
+        }
+        let sets: HashMap<usize, Arc<Variants>> =
+            sets.into_iter().map(|(id, set)| (id, Arc::new(set))).collect();
+
+        let tie = |file: &FileFacts| Self {
+            facts: file.host,
+            library: libraries[&file.library].clone(),
+            variants: file.variant_of.and_then(|id| sets.get(&id).cloned()),
+            run_has_arm,
+        };
+        files.iter().map(tie).collect()
+    }
+
+    /// The kernels of this file, or of all the objects of its static library.
+    pub fn library(&self) -> &Group {
+        &self.library.kernels
+    }
+
+    /// How the best of some of its kernels fares. `None` if there are none.
+    pub fn best_of(&self, group: &Group, machine: Machine) -> Option<Loading> {
+        let (machine, spared) = self.duty(machine);
+        group.best(machine).map(|best| Loading { spared, ..best })
+    }
+
+    /// What stands in for each of its kernels, where no policy says otherwise.
+    pub fn stand_in(&self, machine: Machine) -> Option<Loading> {
+        self.facts.chooses_kernels.then(|| self.best_of(self.library(), machine)).flatten()
+    }
+
+    /// The machine that this file must serve in place of `machine`, and why it need not, if so.
+    pub(super) fn duty(&self, machine: Machine) -> (Machine, Option<Spared>) {
+        if !machine.gpu.runs(self.facts.processor) {
+            return (machine, self.run_has_arm.then_some(Spared::OtherProcessor));
+        }
+        let (Some(variants), Some(toolkit)) = (&self.variants, self.library.facts.toolkit) else {
+            return (machine, None);
+        };
+        let device = machine.gpu.device;
+        let oldest = Need::Toolkit(toolkit).driver();
+        let can_target =
+            device.is_target_of(toolkit) && device.last_driver().is_none_or(|last| oldest <= last);
+        if can_target && machine.driver().is_none_or(|driver| oldest <= driver) {
+            return (machine, None);
+        }
+        // The best is never spared, or two that both load only PTX would each excuse the other.
+        let server = variants.server(machine);
+        if server.is_none_or(|server| Arc::ptr_eq(server, &self.library)) {
+            return (machine, None);
+        }
+        match machine.drivers {
+            Drivers::From(_) if can_target => {
+                (Machine { drivers: Drivers::From(oldest), ..machine }, None)
+            }
+            _ => (machine, Some(Spared::OtherVariant)),
+        }
+    }
+}
+
+impl Variants {
+    fn server(&self, machine: Machine) -> Option<&Arc<Library>> {
+        let mut servers = self.servers.lock().unwrap_or_else(PoisonError::into_inner);
+        let index = *servers.entry(machine).or_insert_with(|| self.find_server(machine));
+        self.libraries.get(index?)
+    }
+
+    fn find_server(&self, machine: Machine) -> Option<usize> {
+        let mut serving = Vec::new();
+        for (index, library) in self.libraries.iter().enumerate() {
+            let best = library.kernels.best(machine);
+            let best = best.unwrap_or_else(|| load_alone(None, &library.facts, machine));
+            if best.obstacle.is_none() && !best.image.is_some_and(|image| image.is_stub) {
+                let toolkit = library.facts.toolkit;
+                let is_meant = toolkit.is_some_and(|it| machine.gpu.device.is_target_of(it));
+                serving.push((best.merit(), is_meant, Reverse(best.floor), index));
+            }
+        }
+        serving.into_iter().max().map(|(.., index)| index)
+    }
+}
