@@ -106,6 +106,16 @@ fn member_count() {
 }
 
 #[test]
+fn architectures_of_one_module() {
+    let module = |archs: usize| {
+        let entries = (0..archs).map(|at| Entry::ptx(&(200 + at).to_string(), &["k"]));
+        fatbin(&[entries.collect()], Form::Stored)
+    };
+    checked(&module(256), "").exits(1).says("unmeasured");
+    checked(&module(257), "").exits(2).says("256 architectures");
+}
+
+#[test]
 fn member_name_length_and_tar_headers() {
     let code = fixture("containers/zstd.fatbin");
     let named = |length| {

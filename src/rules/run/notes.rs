@@ -69,8 +69,8 @@ fn on_nvidias_libraries(context: &BuildContext) -> Option<String> {
 /// Says which files a listed GPU does not judge, since another file serves it.
 fn on_spared_files(context: &BuildContext) -> Vec<String> {
     let reasons = [
-        (Spared::OtherProcessor, "only the files for an Arm processor, and so not"),
-        (Spared::OtherVariant, "only the variants whose toolkit can target it, and so not"),
+        (Spared::OtherProcessor, "the run has other files for an Arm processor"),
+        (Spared::OtherVariant, "a variant from another toolkit serves there"),
     ];
     let mut notes = Vec::new();
     for (reason, words) in reasons {
@@ -86,10 +86,8 @@ fn on_spared_files(context: &BuildContext) -> Vec<String> {
             }
         }
         if !names.is_empty() {
-            let each = if gpus.len() > 1 { "each of " } else { "" };
             let names = prose::first(2, "file", names.into_iter()).join(", ");
-            let all = if gpus.len() > 1 { " all of" } else { "" };
-            notes.push(format!("{each}{} judges {words}{all} {names}", prose::list(gpus)));
+            notes.push(format!("not held to {}, since {words}: {names}", prose::list(gpus)));
         }
     }
     notes
