@@ -134,7 +134,8 @@ fn toolkit(image: &Image) -> Option<Version> {
 /// A lone cubin fits any processor. In a package or an environment, it is loaded by the host code
 /// there, so it must not make an x86-64 wheel pass for a Jetson.
 fn inherit_processors(build: &Build, files: &[FileCode], facts: &mut [FileFacts]) {
-    if facts.iter().all(|it| it.host.processor.is_none()) {
+    let has_host = |file: &FileCode| file.file.inventory.host.is_some();
+    if files.iter().all(has_host) || !files.iter().any(has_host) {
         return;
     }
     let around = |file: &FileCode| {
@@ -151,7 +152,7 @@ fn inherit_processors(build: &Build, files: &[FileCode], facts: &mut [FileFacts]
         }
     }
     for (file, facts) in files.iter().zip(facts) {
-        if file.file.inventory.host.is_none()
+        if !has_host(file)
             && let Some(found) = around(file).and_then(|around| processors.get(&around))
             && found.len() == 1
         {

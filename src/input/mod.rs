@@ -20,6 +20,7 @@ mod walk;
 mod weigh;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
@@ -113,8 +114,10 @@ pub(crate) struct Build {
     /// What demangling the names in `files` may cost.
     pub demangling: DemanglingBudget,
     rest_refused: Vec<(Place, String)>,
+    artifacts: Vec<Artifact>,
     metadata: Vec<(Place, Metadata)>,
-    owners: HashMap<Place, Owner>,
+    /// Found when first asked for, since that reads the lists of everything installed.
+    owners: OnceLock<HashMap<Place, Owner>>,
 }
 
 /// Whether a file that starts with `head` is a binary, a package or device code.
@@ -145,7 +148,7 @@ impl Build {
         for (artifact, visited) in artifacts.iter().zip(results) {
             build.add(artifact, visited);
         }
-        build.find_owners(&artifacts);
+        build.artifacts = artifacts;
         // The same order as in the unpacked folder.
         build.files.sort_by(|a, b| a.place.cmp(&b.place));
         build.host_only.sort_by(|a, b| a.0.cmp(&b.0));
@@ -154,7 +157,7 @@ impl Build {
 
     /// The package that a binary, or a file that was not read, belongs to.
     pub fn owner(&self, place: &Place) -> Option<&Owner> {
-        self.owners.get(place)
+        self.owners.get_or_init(|| self.find_owners()).get(place)
     }
 
     pub fn holds_code(&self) -> bool {
@@ -202,11 +205,10 @@ impl Build {
         faults
     }
 
-    fn find_owners(&mut self, artifacts: &[Artifact]) {
-        let metadata = std::mem::take(&mut self.metadata);
+    fn find_owners(&self) -> HashMap<Place, Owner> {
         let unreadable = self.unreadable.iter().map(|entry| &entry.0);
         let places = self.files.iter().map(|file| &file.place).chain(self.without_code());
-        self.owners = owners::of(places.chain(unreadable), metadata, artifacts);
+        owners::of(places.chain(unreadable), self.metadata.clone(), &self.artifacts)
     }
 
     fn add(&mut self, artifact: &Artifact, visited: Visited) {
