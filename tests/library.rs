@@ -76,7 +76,10 @@ fn images_equal_cuobjdumps() {
             };
             format!("{kind} {}", listed_arch(&name, image))
         };
-        assert_eq!(sorted(read(&name).images().map(row).collect()), sorted(rows), "{name}");
+        // cuobjdump does not look for PTX in strings.
+        let is_listed = |image: &&Image| image.kind != ImageKind::Ptx || image.raw_kind.is_some();
+        let ours = read(&name).images().filter(is_listed).map(row).collect();
+        assert_eq!(sorted(ours), sorted(rows), "{name}");
     }
 }
 

@@ -149,8 +149,8 @@ fn a_snapshot_survives_windows_and_refuses_damage() {
         scratch.run("check sample.so --baseline b.lock --max-local 0")
     };
     with(&format!("\u{feff}{}", whole.replace('\n', "\r\n"))).exits(0);
-    with(&whole.replacen("snapshot 2", "snapshot 3", 1)).exits(2).says("newer");
-    with(&whole.replacen("/1024/", "/9024/", 1)).exits(2).says("damaged");
+    with(&whole.replacen("snapshot 3", "snapshot 4", 1)).exits(2).says("newer");
+    with(&whole.replacen("=1024,", "=9024,", 1)).exits(2).says("damaged");
     with(&format!("<<<<<<< HEAD\n{whole}")).exits(2);
     with("").exits(2);
     for line in whole.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {

@@ -73,6 +73,36 @@ fn a_version_2_snapshot_keeps_its_classes_counts_and_host_needs() {
     scratch.check("dist", policy).fails("lost-coverage instruction-change new-dependency");
 }
 
+/// The files of which `snapshot-v3.lock` was taken.
+fn version_3() -> Scratch {
+    let scratch = Scratch::new();
+    for (fixture, name) in [
+        ("load/dead-750/k.so", "dead.so"),
+        ("load/barriers-8/k.fatbin", "barriers.fatbin"),
+        ("load/with-string/k.so", "string.so"),
+        ("load/stacks-12.9.fatbin", "stacks.fatbin"),
+        ("containers/lz4-12.9.fatbin", "ops_cuda129.fatbin"),
+        ("containers/stored.fatbin", "ops_cuda130.fatbin"),
+        ("containers/host-imports.so", "front.so"),
+    ] {
+        scratch.copy(fixture, &format!("dist/{name}"));
+    }
+    scratch.write("v3.lock", read("tests/formats/snapshot-v3.lock"));
+    scratch
+}
+
+#[test]
+fn a_version_3_snapshot_keeps_what_decides_a_load() {
+    let scratch = version_3();
+    let diff = scratch.run("diff v3.lock dist --format json").exits(0).json();
+    assert_eq!(json!([diff["unchanged_files"], diff["files"], diff["hosts"]]), json!([6, [], []]));
+    assert_eq!(scratch.check("dist", "baseline: v3.lock").passes().notes(), "");
+    scratch.copy("load/dead-800/k.so", "dist/dead.so");
+    scratch.check("dist", "baseline: v3.lock").passes();
+    scratch.copy("load/barriers-80/k.fatbin", "dist/barriers.fatbin");
+    scratch.run("diff v3.lock dist").exits(0).says("barriers.fatbin");
+}
+
 #[test]
 fn fields_of_a_later_release_are_passed_over() {
     let later = read("tests/formats/snapshot-v2.lock")
@@ -153,7 +183,8 @@ fn consumer() {
 #[test]
 fn jetson() {
     let scratch = Scratch::new();
-    let orin = vec![Entry::cubin("coverage/with-sm87.fatbin", 87), Entry::ptx("87", &["scale"])];
+    let orin =
+        vec![Entry::cubin("coverage/with-sm87.fatbin", 87), Entry::working_ptx("87", &["scale"])];
     scratch.write("k.fatbin", fatbin(&[orin], Form::Stored));
     scratch.check("k.fatbin", &read("policies/jetson.yml")).passes();
     starting_point("jetson", "coverage/without-sm87.fatbin", "uncertain-gpu unsupported-gpu");

@@ -108,8 +108,8 @@ fn a_driver_older_than_the_code() {
         ("containers/lz4-12.9.fatbin", "gpus: B200\ndriver: 570", "driver-too-old"),
         ("containers/lz4-12.9.fatbin", "gpus: B200\ndriver: r575", ""),
         ("containers/lz4-12.9.fatbin", "gpus: [A100, H100]\ndriver: 535.104.05", ""),
-        ("containers/lz4-12.9.fatbin", "driver: 535", ""),
-        ("containers/lz4-12.9.fatbin", "driver: 535\nrequire-ptx: true", "driver-too-old"),
+        ("containers/lz4-12.9.fatbin", "driver: 535", "driver-too-old"),
+        ("containers/lz4-12.9.fatbin", "driver: 575", ""),
         ("containers/lz4-12.9.fatbin", "gpus: A100\ndriver: 470", "driver-too-old"),
         // zstd needs r550, which is CUDA 12.4.
         ("containers/zstd-12.9.fatbin", "gpus: A100\ndriver: 12.2", "driver-too-old"),

@@ -9,9 +9,8 @@ fn a_retired_gpu_cannot_load_what_its_last_driver_predates() {
     // PTX ISA 8.0 is CUDA 12.0's.
     scratch.write("k.fatbin", fatbin(&[vec![Entry::ptx("35", &["k"])]], Form::Stored));
     for (gpu, last) in [("Jetson Nano", "CUDA 10.2"), ("K80", "r470")] {
-        let report = scratch
-            .check("k.fatbin", &format!("gpus: [{gpu}, V100]\ndriver: 535"))
-            .fails("unsupported-gpu");
+        let report =
+            scratch.check("k.fatbin", &format!("gpus: [{gpu}, V100]")).fails("unsupported-gpu");
         assert!(text(&report.only()["message"]).contains(last), "{report}");
         let matrix =
             scratch.run_args(&["inspect", "k.fatbin", "--gpus", gpu, "--format", "json"]).json();

@@ -84,7 +84,16 @@ impl Entry {
 
     /// PTX for a target such as `80` or `90a`, with an empty kernel of each name.
     pub fn ptx(target: &str, kernels: &[&str]) -> Self {
-        let mut payload = ptx(target, kernels).into_bytes();
+        Self::of_text(target, ptx(target, kernels))
+    }
+
+    /// Its kernels store a word, and so are no stubs.
+    pub fn working_ptx(target: &str, kernels: &[&str]) -> Self {
+        Self::of_text(target, ptx(target, kernels).replace("ret;", "st.global.u32 [0], 1;\nret;"))
+    }
+
+    fn of_text(target: &str, text: String) -> Self {
+        let mut payload = text.into_bytes();
         payload.resize((payload.len() + 1).next_multiple_of(8), 0);
         let flags = LINUX_64_BIT | if target.ends_with('a') { SUFFIX_A } else { 0 };
         Self { kind: PTX, sm: target.trim_end_matches('a').parse().unwrap(), flags, payload }

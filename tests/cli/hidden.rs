@@ -190,8 +190,9 @@ fn forms_that_headers_and_section_names_do_not_show() {
 }
 
 #[test]
-fn a_coverage_gap_among_raw_cubins_is_a_note() {
-    for policy in ["gpus: [T4, A100]", "archs: 75", "require-ptx: true", "driver: 535"] {
+fn a_coverage_gap_among_raw_cubins_is_a_note_unless_it_leaves_a_gpu_nothing() {
+    check("hidden/raw-cubins.so", "gpus: [T4, A100]").gives(0, "unsupported-gpu");
+    for policy in ["archs: 75", "require-ptx: true", "driver: 535"] {
         let report = check("hidden/raw-cubins.so", policy).passes();
         assert!(report.json["notes"].to_string().contains("raw cubins"), "{policy}");
     }

@@ -96,7 +96,9 @@ fn growth_of_a_kernel_without_figures_is_unmeasured() {
         scratch.check("old", &policy).passes();
     }
     // With no earlier figure there is nothing to compare, and that is said too.
-    scratch.check("old", "baseline: new\ngrowth: {local: 0}").gives(0, "idle-requirement");
+    scratch
+        .check("old", "baseline: new\ngrowth: {local: 0}")
+        .gives(0, "idle-requirement uncertain-gpu");
 }
 
 #[test]

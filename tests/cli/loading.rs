@@ -98,7 +98,8 @@ fn no_b200_or_b300_has_a_driver_from_before_it_was_sold() {
         ("9.0", "B300", ""),
     ] {
         scratch.write("k.ptx", forge::ptx("90", &["idle"]).replace("8.0", isa));
-        let report = scratch.check("k.ptx", &format!("gpus: {gpu}\ndriver: 535"));
+        let report = scratch
+            .check("k.ptx", &format!("gpus: {gpu}\ndriver: 535\nrules: {{idle-requirement: off}}"));
         report.gives(i32::from(!rules.is_empty()), rules);
     }
 }
@@ -140,7 +141,7 @@ fn a_ptx_string_is_judged_as_embedded_code() {
 
 #[test]
 fn ptx_that_a_gpu_never_compiles_does_not_raise_its_driver() {
-    let mut new_ptx = Entry::ptx("80", &["scale"]);
+    let mut new_ptx = Entry::working_ptx("80", &["scale"]);
     new_ptx.set_isa(8, 8);
     let cubin = Entry::cubin("containers/stored.fatbin", 80);
     let legacy = vec![Entry::ptx("80", &["legacy"])];
@@ -167,7 +168,8 @@ fn without_gpus_the_driver_holds_what_each_known_gpu_would_load() {
     scratch.write("plain/k.fatbin", fatbin(&[fallback("121")], Form::Stored));
     scratch.write("zstd/k.fatbin", fatbin(&[fallback("121")], Form::Zstd));
     scratch.write("used/k.fatbin", fatbin(&[fallback("80")], Form::Stored));
-    let policy = scratch.run("init plain --no-limits -o -").exits(0).stdout;
+    scratch.run("init plain --no-limits -o written.yml").exits(0);
+    let policy = scratch.read("written.yml");
     assert!(policy.contains("driver: 525"), "{policy}");
     scratch.check("plain", "driver: 525").passes();
     scratch.check("zstd", "driver: 525").fails("driver-too-old");
@@ -199,7 +201,10 @@ fn a_need_past_a_gpus_last_driver_loses_that_gpu() {
 fn a_driver_that_has_dropped_the_gpu_is_a_no() {
     let scratch = Scratch::with(&["load/dead-750/k.so"]);
     scratch.run("support load --gpus V100 --driver 580").exits(0).says("V100: yes");
-    scratch.run("support load --gpus V100 --driver 590").exits(1).says("last driver for it is r580");
+    scratch
+        .run("support load --gpus V100 --driver 590")
+        .exits(1)
+        .says("last driver for it is r580");
 }
 
 #[test]
@@ -336,6 +341,6 @@ fn support_says_no_yes_beside_what_it_could_not_judge() {
     }
     let scratch = wheel_of(&[("coverage/complete.so", "a.so")]);
     scratch.write("cpu-1.0.whl", wheel(&[("a.so", &fixture("containers/host-only.so"))]));
-    let answer = scratch.run("support . --gpus T4").says("no CUDA device code in cpu-1.0.whl");
+    let answer = scratch.run("support . --gpus T4").says("no CUDA device code in `cpu-1.0.whl`");
     assert!(!answer.stdout.contains("T4: yes"), "{}", answer.stdout);
 }

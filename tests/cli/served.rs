@@ -65,7 +65,7 @@ fn a_driver_is_taken_exactly() {
         ("A100", 470, 1, "needs r525 on A100, for cubins from CUDA 12.9; r470 is too old"),
         ("B200", 570, 1, "needs r575 on B200, for PTX ISA 8.8"),
         ("B200", 575, 0, "JIT"),
-        ("sm_121", 575, 1, "needs r580, the first driver that knows sm_121"),
+        ("sm_103", 570, 1, "needs r580, the first driver that knows sm_103"),
         ("Orin", 580, 1, "Arm processor"),
     ] {
         scratch

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::forge::{fixture, get, in_repository, put, section_headers};
+use crate::forge::{Entry, Form, fatbin, fixture, get, in_repository, put, section_headers};
 use crate::support::{Scratch, check, inspected, list, table, text};
 
 /// Each kernel's class below sm_80, and from it. `None` for those that are real from sm_90.
@@ -56,7 +56,7 @@ fn each_kind_of_stub_is_as_loud_as_it_is_certain() {
     table(&[
         ("code/old-ptx.fatbin", "gpus: H100", "stub-kernel"),
         ("code/old-ptx.fatbin", "gpus: H100\nstubs: true", ""),
-        ("code/old-ptx.fatbin", "gpus: [T4, A100]", ""),
+        ("code/old-ptx.fatbin", "gpus: A100", ""),
         ("code/old-ptx.fatbin", "gpus: A100\nstubs: false", ""),
         ("code/old-ptx.fatbin", "stubs: false", "stub-kernel"),
         ("code/new-ptx.fatbin", "gpus: H100\nstubs: false", ""),
@@ -94,10 +94,21 @@ fn each_kind_of_stub_is_as_loud_as_it_is_certain() {
 
 #[test]
 fn deliberate_stubs_are_one_note() {
-    let scratch = Scratch::with(&["code/emptied/k.fatbin", "code/old-ptx.fatbin"]);
+    let scratch = Scratch::new();
+    for (stub, name) in [("code/emptied/k.fatbin", "a"), ("code/old-ptx.fatbin", "b")] {
+        let work = fatbin(&[vec![Entry::working_ptx("75", &["store"])]], Form::Stored);
+        let beside_work = [fixture(stub), work].concat();
+        scratch.write(&format!("code/{name}.fatbin"), beside_work);
+    }
     let notes = scratch.check("code", "gpus: T4").passes().notes();
     assert!(notes.starts_with("2 kernels are stubs") && notes.lines().count() == 1, "{notes}");
     assert_eq!(scratch.check("code", "gpus: T4\nstubs: true").passes().notes(), "");
+}
+
+#[test]
+fn nothing_but_stubs_for_a_gpu_is_a_warning() {
+    check("code/emptied/k.fatbin", "gpus: T4").gives(0, "stub-kernel");
+    check("code/emptied/k.fatbin", "gpus: T4\nstubs: true").passes();
 }
 
 #[test]
