@@ -52,6 +52,12 @@ impl FileRecord {
         self.kernels.retain_mut(|kernel| {
             kernel.copies.retain(|copy| copy.code.form != Form::PtxString);
             kernel.copies.iter_mut().for_each(KernelCopy::forget_load_facts);
+            // A dead copy beside a live one was recorded like any other.
+            if kernel.copies.iter().any(|copy| !copy.code.is_dead) {
+                for copy in kernel.copies.iter_mut().filter(|copy| copy.code.is_dead) {
+                    Arc::make_mut(&mut copy.code).is_dead = false;
+                }
+            }
             !kernel.copies.is_empty()
         });
         if let Some(count) = &mut self.counted_kernels {

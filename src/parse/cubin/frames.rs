@@ -121,8 +121,10 @@ pub(super) fn takes_stack(code: &[u8], generation: Generation) -> bool {
             // Each four words are one for scheduling and three instructions.
             for words in code.as_chunks::<32>().0 {
                 for at in [8, 16, 24] {
-                    uses_local |= words.u16_at(at + 6) & 0xFFE8 == 0xEF40; // LDL, STL
-                    moves_r1 |= words.u16_at(at) == 0x0101;
+                    let opcode = words.u16_at(at + 6);
+                    uses_local |= opcode & 0xFFE8 == 0xEF40; // LDL, STL
+                    let adds = opcode >> 8 == 0x1C || opcode & 0xFFF8 == 0x5C10; // IADD32I, IADD
+                    moves_r1 |= adds && words.u16_at(at) == 0x0101;
                 }
             }
             uses_local && moves_r1
@@ -150,4 +152,22 @@ fn locate(sections: &Sections, symbol: u32) -> Option<(usize, u64)> {
     let symbol = sections.symbols.symbol(index).ok()?;
     let section = sections.symbols.symbol_section(Le, symbol, index).ok()??;
     Some((section.0, symbol.st_value(Le)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The words are nvdisasm's.
+    #[test]
+    fn only_an_addition_moves_the_stack_pointer_on_maxwell() {
+        let takes = |word: u64| {
+            let store_local = 0xEF50_0000_0047_0B0D_u64;
+            let code = [0, store_local, word, 0].map(u64::to_le_bytes).concat();
+            takes_stack(&code, Generation::Maxwell)
+        };
+        assert!(takes(0x1C0F_FFFF_FF87_0101), "IADD32I R1, R1, -0x8");
+        assert!(takes(0x5C11_0000_0007_0101), "IADD R1, R1, -R0");
+        assert!(!takes(0xEF98_0000_0007_0101), "MEMBAR.GL.IVALLD");
+    }
 }
