@@ -116,26 +116,24 @@ pub(super) fn takes_stack(code: &[u8], generation: Generation) -> bool {
         Generation::Kepler => false,
         // These have no unwinding table.
         Generation::Maxwell => {
-            let mut uses_local = false;
-            let mut moves_r1 = false;
             // Each four words are one for scheduling and three instructions.
-            for words in code.as_chunks::<32>().0 {
-                for at in [8, 16, 24] {
-                    let opcode = words.u16_at(at + 6);
-                    uses_local |= opcode & 0xFFE8 == 0xEF40; // LDL, STL
-                    let adds = opcode >> 8 == 0x1C || opcode & 0xFFF8 == 0x5C10; // IADD32I, IADD
-                    moves_r1 |= adds && words.u16_at(at) == 0x0101;
-                }
-            }
-            uses_local && moves_r1
+            let has = |test: fn(&[u8]) -> bool| {
+                let in_group =
+                    |it: &[u8; 32]| test(&it[8..16]) || test(&it[16..24]) || test(&it[24..]);
+                code.as_chunks::<32>().0.iter().any(in_group)
+            };
+            // `IADD32I` or `IADD` from R1 to R1, and then `LDL` or `STL`.
+            has(|it| it[..2] == [1, 1] && (it[7] == 0x1C || it.u16_at(6) & 0xFFF8 == 0x5C10))
+                && has(|it| it.u16_at(6) & 0xFFE8 == 0xEF40)
         }
-        // `alloca` ends in `LOP3 R1, R1, -alignment`. This reads most of a build, so it has no branch.
+        // `alloca` ends in `LOP3 R1, R1, -alignment`. This reads most of a build, so it goes by blocks.
         _ => {
-            let mut aligns_r1 = false;
-            for instruction in code.as_chunks::<16>().0 {
-                aligns_r1 |= instruction.u64_at(0) & 0xFFFF_0001_FFFF_0FFF == 0xFFFF_0000_0101_0812;
-            }
-            aligns_r1
+            let is_on_r1 = |it: &[u8; 16]| it.u32_at(0) & 0xFFFF_0FFF == 0x0101_0812;
+            let aligns = |it: &[u8; 16]| is_on_r1(it) && it.u32_at(4) & 0xFFFF_0001 == 0xFFFF_0000;
+            let (blocks, rest) = code.as_chunks::<16>().0.as_chunks::<8>();
+            let may_align =
+                |it: &&[[u8; 16]; 8]| it.iter().fold(false, |any, it| any | is_on_r1(it));
+            blocks.iter().filter(may_align).flatten().chain(rest).any(aligns)
         }
     }
 }
