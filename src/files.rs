@@ -5,6 +5,7 @@ use std::io;
 use std::path::Path;
 
 use crate::bytes::invalid;
+use crate::fault::past_limit;
 
 /// Opens a regular file. Opening a FIFO would wait for a writer.
 pub(crate) fn open(path: &Path) -> io::Result<File> {
@@ -21,7 +22,7 @@ pub(crate) fn read_capped(stream: impl io::Read, most: u64, kind: &str) -> io::R
     io::Read::read_to_end(&mut stream.take(most + 1), &mut bytes)?;
     if bytes.len() as u64 > most {
         let limit = crate::prose::size(most);
-        return Err(invalid(format!("it exceeds the {kind} size limit of {limit}")));
+        return Err(past_limit(format!("it exceeds the {kind} size limit of {limit}")));
     }
     Ok(bytes)
 }

@@ -19,6 +19,7 @@
 
 mod api;
 mod bytes;
+mod fault;
 mod fields;
 mod files;
 mod gpu;

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::{FileRecord, Snapshot, stored};
-use crate::input::{Build, CudaFile, NESTING, Place, file_name, without_versions};
+use crate::input::{Binary, Build, NESTING, Place, file_name, without_versions};
 
 pub(crate) struct Lost<'a> {
     pub old: &'a FileRecord,
@@ -35,7 +35,7 @@ struct MovedPrefix<'a> {
 pub(crate) fn files<'a>(
     baseline: &'a Snapshot,
     build: &'a Build,
-    pairs: &[(&'a FileRecord, &'a CudaFile)],
+    pairs: &[(&'a FileRecord, &'a Binary)],
 ) -> Vec<Lost<'a>> {
     let by_name: BTreeMap<&str, &FileRecord> =
         baseline.files.iter().map(|file| (file.name.as_str(), file)).collect();
@@ -87,7 +87,7 @@ pub(crate) fn files<'a>(
 fn anchors<'a>(
     by_name: &BTreeMap<&'a str, &FileRecord>,
     build: &'a Build,
-    pairs: &[(&'a FileRecord, &'a CudaFile)],
+    pairs: &[(&'a FileRecord, &'a Binary)],
 ) -> Vec<MovedPrefix<'a>> {
     // Each package of the baseline by its file name, with the start of its members' names.
     let old_packages: HashMap<&str, &str> =
@@ -169,10 +169,5 @@ fn in_folder(build: &Build, base: &str, path: &str) -> Option<Place> {
 /// What was there and not read, by its folder and its name without versions.
 fn passed_over(build: &Build) -> HashSet<(&str, String)> {
     let unreadable = build.unreadable.iter().map(|(place, _)| place);
-    build
-        .excluded
-        .iter()
-        .chain(unreadable)
-        .map(|place| (place.base(), place.lasting_name()))
-        .collect()
+    unreadable.map(|place| (place.base(), place.lasting_name())).collect()
 }

@@ -55,15 +55,15 @@ impl Snapshot {
         };
         let files = build_code.files.par_iter().zip(&names).map(record).collect();
 
-        let places = Vec::from_iter(build.hosts_without_code().map(|(place, _)| place));
+        let places = Vec::from_iter(build.hosts_without_code().map(|(it, _)| &it.place));
         let codes = &build_code.hosts[build_code.hosts.len() - places.len()..];
         let mut host_only = Vec::new();
-        for ((name, (place, host)), code) in
+        for ((name, (binary, host)), code) in
             lasting_names(&places).into_iter().zip(build.hosts_without_code()).zip(codes)
         {
             host_only.push(FileRecord {
                 name,
-                path: Some(path_of(place)),
+                path: Some(path_of(&binary.place)),
                 facts: code.file.facts,
                 // Nothing loads an object, and a build folder has thousands.
                 libraries: (host.kind != HostKind::Object).then(|| host.needed_libraries()),

@@ -12,7 +12,8 @@ use super::{Failure, output};
 use crate::baseline::Snapshot;
 use crate::device_code::BuildCode;
 use crate::diagnostic::{Origin, Problem};
-use crate::input::{Build, Discovery, Exclusions, Extras};
+use crate::fault::Fault;
+use crate::input::{Build, Discovery, Exclusions, Extras, Place};
 use crate::parse::Depth;
 use crate::policy::{Flag, Ignored, Policy, Typed, USUAL_PATHS, values};
 use crate::prose;
@@ -253,8 +254,7 @@ impl CheckArgs {
         // The process is about to end, and freeing a large inventory takes a tenth of a second.
         let mut build =
             ManuallyDrop::new(self.reading.read(discovery, &policy.exclude, &depths, extras));
-        if build.files.is_empty() && !build.excluded.is_empty() && self.has_device_code(patterns())
-        {
+        if build.files().is_empty() && build.has_excluded && self.has_device_code(patterns()) {
             problems.push(Problem::new("`exclude` leaves no device code to judge"));
         }
         let build_code = ManuallyDrop::new(BuildCode::new(&build));
@@ -277,7 +277,7 @@ impl CheckArgs {
         !self
             .reading
             .read(Discovery::of(patterns, &nothing), &nothing, &headers, Extras::default())
-            .files
+            .files()
             .is_empty()
     }
 }
@@ -285,7 +285,7 @@ impl CheckArgs {
 /// The matrix needs images that the verdict did not, so a fault in one of those is only a note.
 fn add_matrix(policy: &Policy, build: &mut Build, outcome: &mut Outcome) {
     let faults = build.take_in_the_rest();
-    let note = |(place, fault): &(crate::input::Place, String)| {
+    let note = |(place, fault): &(Place, Fault)| {
         format!(
             "the matrix is incomplete for {}, in a part that the policy does not need: {fault}",
             place.short()

@@ -7,6 +7,7 @@ use super::{Fallible, FlagValues, output};
 use crate::device_code::BuildCode;
 use crate::device_code::matrix::Matrix;
 use crate::diagnostic::Problem;
+use crate::fault::Fault;
 use crate::gpu::SmSelector;
 use crate::gpu::{Drivers, Gpu};
 use crate::input::{Build, Exclusion, Exclusions, Place};
@@ -78,7 +79,7 @@ impl InspectArgs {
         let mut build =
             self.reading.everything(&self.paths, &Exclusions::new(self.exclude.clone()))?;
         let sources = self.sources(&mut build);
-        if self.format == InspectFormat::Csv && build.files.is_empty() && !sources.is_empty() {
+        if self.format == InspectFormat::Csv && build.files().is_empty() && !sources.is_empty() {
             return Err(Problem::new("CSV lists only compiled kernels")
                 .with_hint("use --format json for source files")
                 .into());
@@ -109,7 +110,7 @@ impl InspectArgs {
     /// The `.cu` and `.cuh` files on disk. Those that cannot be read are added to the build's.
     fn sources(&self, build: &mut Build) -> Vec<SourceView> {
         let read_otherwise = build
-            .files
+            .files()
             .iter()
             .map(|file| &file.place)
             .chain(build.unreadable.iter().map(|(place, _)| place));
@@ -142,7 +143,9 @@ impl InspectArgs {
             views.retain(has_match);
         }
         build.unreadable.extend(
-            unreadable.into_iter().map(|failure| (Place::on_disk(&failure.path), failure.reason)),
+            unreadable
+                .into_iter()
+                .map(|failure| (Place::on_disk(&failure.path), Fault::damage(failure.reason))),
         );
         views
     }
@@ -150,7 +153,7 @@ impl InspectArgs {
     fn write_text(&self, inspection: &Inspection, out: &mut dyn Write) -> io::Result<()> {
         let Inspection { build, sources, .. } = inspection;
         let top = (!self.all).then_some(self.top);
-        match (build.files.is_empty(), sources.is_empty()) {
+        match (build.files().is_empty(), sources.is_empty()) {
             (true, true) => return inspect::text::write_without_code(build, out),
             (false, true) => return inspect::text::write(inspection, top, out),
             (false, false) => {
@@ -159,7 +162,7 @@ impl InspectArgs {
             (true, false) => {}
         }
         let is_long = self.kernel.is_empty()
-            && (sources.len() > FULL_SOURCE_FILES || !build.files.is_empty());
+            && (sources.len() > FULL_SOURCE_FILES || !build.files().is_empty());
         inspect::source::write(sources, top.filter(|_| is_long), out)
     }
 }

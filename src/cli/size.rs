@@ -45,7 +45,7 @@ impl SizeArgs {
         let build =
             self.reading.to_depth(&self.paths, &Exclusions::default(), Depth::Classes, extras)?;
         let build = reading::whole(build, &self.paths)?;
-        let archs = sizes::by_architecture(&build.files);
+        let archs = sizes::by_architecture(build.files());
         let present: Vec<Target> = archs.iter().filter_map(|arch| arch.target).collect();
         if let Some(absent) = dropped.iter().find(|target| !present.contains(target)) {
             let hint = format!("there are {}", prose::join(&present, " "));
@@ -58,7 +58,7 @@ impl SizeArgs {
             dropped,
         });
         let total_bytes = build.opened.iter().map(|opened| opened.bytes).sum();
-        let sizes = Sizes { total_bytes, archs, templates: sizes::by_template(&build.files), cut };
+        let sizes = Sizes { total_bytes, archs, templates: sizes::by_template(build.files()), cut };
         Ok(output::print(self.format == TableFormat::Text, |out| match self.format {
             TableFormat::Text => size::write_text(&sizes, self.top, out),
             TableFormat::Markdown => size::write_markdown(&sizes, self.top, out),

@@ -6,7 +6,7 @@ use super::{FileCode, variants};
 use crate::gpu::driver::Need;
 use crate::gpu::library::{self, Library};
 use crate::gpu::{Processor, Version};
-use crate::input::{Build, Place};
+use crate::input::{Binary, Build, Package, Place};
 use crate::inventory::host::{DEVICE_BUILT_IN, DEVICE_LINK, DRIVER_ENTRY, LINKED_OBJECT};
 use crate::inventory::{Host, HostKind, Image};
 use crate::load::{Fault, FileFacts, HostFacts};
@@ -14,38 +14,45 @@ use crate::load::{Fault, FileFacts, HostFacts};
 /// The faults of host binaries, which depend on the other files of their package.
 #[derive(Default)]
 pub(crate) struct Faults<'a> {
-    /// The symbols of nvcc's that a file imports, and that nothing in its package defines.
+    /// The symbols of nvcc's that a file imports, and that nothing beside it defines.
     undefined: HashMap<&'a Place, Vec<&'a str>>,
     /// The copies of the driver in wheels, and those wheels.
     drivers: HashSet<&'a Place>,
-    wheels_with_driver: HashSet<Option<String>>,
+    wheels_with_driver: HashSet<usize>,
 }
 
 impl<'a> Faults<'a> {
     pub(super) fn of(build: &'a Build) -> Self {
         let mut faults = Self::default();
         let loaded = || build.hosts().filter(|(_, host)| host.kind != HostKind::Object);
-        let mut exports = HashSet::new();
-        for (place, host) in loaded() {
+        let mut exporters: HashMap<(usize, &String), BTreeSet<usize>> = HashMap::new();
+        for (binary, host) in loaded() {
+            let package = build.package(binary);
             for symbol in &host.exports {
-                exports.insert((place.innermost_package(), symbol));
+                exporters.entry((package.world, symbol)).or_default().insert(binary.package);
             }
             // Sound wheels define the function under other names too, as a shim that opens the driver.
             if host.exports.iter().any(|symbol| symbol == DRIVER_ENTRY)
-                && Library::parse(place.file_name()).is_some_and(|(it, _)| it.is_driver())
-                && place.is_in_wheel()
+                && Library::parse(binary.place.file_name()).is_some_and(|(it, _)| it.is_driver())
+                && package.is_wheel()
             {
-                faults.drivers.insert(place);
-                faults.wheels_with_driver.insert(place.innermost_package());
+                faults.drivers.insert(&binary.place);
+                faults.wheels_with_driver.insert(binary.package);
             }
         }
-        for (place, host) in loaded() {
+        for (binary, host) in loaded() {
+            let package = build.package(binary);
+            let is_beside = |&other: &usize| {
+                other == binary.package || !package.is_namesake_of(&build.packages[other])
+            };
             for symbol in &host.required_symbols {
                 let starts = [DEVICE_BUILT_IN, DEVICE_LINK, LINKED_OBJECT];
                 if starts.iter().any(|start| symbol.starts_with(start))
-                    && !exports.contains(&(place.innermost_package(), symbol))
+                    && !exporters
+                        .get(&(package.world, symbol))
+                        .is_some_and(|all| all.iter().any(is_beside))
                 {
-                    faults.undefined.entry(place).or_default().push(symbol);
+                    faults.undefined.entry(&binary.place).or_default().push(symbol);
                 }
             }
         }
@@ -60,13 +67,11 @@ impl<'a> Faults<'a> {
         self.drivers.contains(place)
     }
 
-    fn fault(&self, place: &Place) -> Option<Fault> {
-        if self.undefined.contains_key(place) {
+    fn fault(&self, binary: &Binary) -> Option<Fault> {
+        if self.undefined.contains_key(&binary.place) {
             return Some(Fault::UndefinedSymbol);
         }
-        let has_driver = !self.drivers.is_empty()
-            && self.wheels_with_driver.contains(&place.innermost_package());
-        has_driver.then_some(Fault::BundledDriver)
+        self.wheels_with_driver.contains(&binary.package).then_some(Fault::BundledDriver)
     }
 }
 
@@ -78,28 +83,28 @@ pub(super) fn facts(build: &Build, files: &[FileCode], faults: &Faults) -> Vec<F
         for file in objects {
             let inventory = &file.file.inventory;
             let mut host = of_code(file.place(), inventory.host.as_ref());
-            host.fault = faults.fault(file.place());
+            host.fault = faults.fault(file.file);
             host.toolkit = inventory.images().filter_map(toolkit).max();
             let sets = file.sets.iter().filter(|set| set.needs_coverage());
             let codes: BTreeSet<_> = sets.flat_map(|set| &set.codes).collect();
             let codes = codes.into_iter().cloned().collect();
             all.push(FileFacts { host, codes, library: libraries.len(), variant_of: None });
         }
-        libraries.push(objects[0].library());
+        libraries.push(objects[0].file);
     }
     inherit_processors(build, files, &mut all);
     let with_code = libraries.len();
-    for (place, host) in build.hosts_without_code() {
+    for (binary, host) in build.hosts_without_code() {
         let mut facts = of_host(Some(host));
-        facts.fault = faults.fault(place);
+        facts.fault = faults.fault(binary);
         facts.toolkit = host.runtime_majors().max().map(|major| Version::new(major, 0));
         all.push(FileFacts { host: facts, library: libraries.len(), ..FileFacts::default() });
-        libraries.push(place.clone());
+        libraries.push(binary);
     }
     // A build with no device code stands in for none that has some.
     let (of_code, of_hosts) = libraries.split_at(with_code);
-    let mut sets = variants::find(build, of_code);
-    let of_hosts = variants::find(build, of_hosts);
+    let mut sets = variants::find(of_code);
+    let of_hosts = variants::find(of_hosts);
     sets.extend(of_hosts.into_iter().map(|first| Some(first? + with_code)));
     for file in &mut all {
         file.variant_of = sets[file.library];
@@ -139,11 +144,10 @@ fn inherit_processors(build: &Build, files: &[FileCode], facts: &mut [FileFacts]
         return;
     }
     let around = |file: &FileCode| {
-        let library = file.library();
-        let installation = || build.owner(file.place()).map(|_| library.base().to_owned());
-        library.innermost_package().or_else(installation)
+        let Package { archive, owner, world, .. } = build.package(file.file);
+        (archive.is_some() || owner.is_some()).then_some((archive, world))
     };
-    let mut processors: HashMap<String, HashSet<Processor>> = HashMap::new();
+    let mut processors: HashMap<_, HashSet<Processor>> = HashMap::new();
     for (file, facts) in files.iter().zip(&*facts) {
         if let Some(processor) = facts.host.processor
             && let Some(around) = around(file)

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::{ImageSet, Slot};
 use crate::gpu::Target;
-use crate::input::{CudaFile, NESTING};
+use crate::input::{Binary, NESTING};
 use crate::inventory::code::Class;
 use crate::inventory::host::DEVICE_LINK;
 use crate::inventory::{HostKind, Image, Inventory, Module, Role};
@@ -49,7 +49,7 @@ fn could_be_link(inventory: &Inventory) -> bool {
 }
 
 impl<'a> DeviceLinks<'a> {
-    pub fn new(files: &'a [CudaFile]) -> Self {
+    pub fn new(files: &'a [Binary]) -> Self {
         let folders: Vec<Option<String>> = files.iter().map(folder_of_object).collect();
         let mut with_link = HashSet::new();
         for (file, folder) in files.iter().zip(&folders) {
@@ -115,7 +115,7 @@ impl<'a> DeviceLinks<'a> {
 }
 
 /// The archive or folder that an object lies in, with its closing separator.
-fn folder_of_object(file: &CudaFile) -> Option<String> {
+fn folder_of_object(file: &Binary) -> Option<String> {
     file.inventory.host.as_ref().filter(|host| host.kind == HostKind::Object)?;
     let mut path = file.place.to_string();
     let separators: &[char] = if file.in_static_library { &[NESTING] } else { &[NESTING, '/'] };

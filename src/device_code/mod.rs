@@ -29,7 +29,7 @@ pub(crate) use measure::NoFigure;
 use packages::Packages;
 
 use crate::gpu::{Device, Gpu};
-use crate::input::{Build, CudaFile, NESTING, Place};
+use crate::input::{Binary, Build, Place};
 use crate::inventory::{Function, Role};
 use crate::load::{Code, FileFacts, HostFile};
 use crate::names::Name;
@@ -47,7 +47,7 @@ pub(crate) struct BuildCode<'a> {
 
 /// A file and its image sets.
 pub(crate) struct FileCode<'a> {
-    pub file: &'a CudaFile,
+    pub file: &'a Binary,
     pub sets: Vec<ImageSet<'a>>,
     /// Each kernel once, though several modules may hold it.
     pub names: Vec<&'a Name>,
@@ -77,7 +77,7 @@ pub(crate) struct Row<'a> {
 
 impl<'a> BuildCode<'a> {
     pub fn new(build: &'a Build) -> Self {
-        let files = &build.files;
+        let files = build.files();
         let links = link::DeviceLinks::new(files);
         let bare = pool::bare(files);
         let all = files.par_iter().zip(bare).enumerate().map(|(index, (file, mut sets))| {
@@ -138,7 +138,7 @@ fn libraries<'b, 'a>(files: &'b [FileCode<'a>]) -> impl Iterator<Item = &'b [Fil
 
 impl<'a> FileCode<'a> {
     /// Numbers the image sets and their kernels.
-    fn new(file: &'a CudaFile, mut sets: Vec<ImageSet<'a>>) -> Self {
+    fn new(file: &'a Binary, mut sets: Vec<ImageSet<'a>>) -> Self {
         let has_fallback = sets.iter().any(|set| !set.is_raw());
         sets.par_iter_mut().for_each(|set| set.describe_code(has_fallback && set.is_raw()));
         let (mut names, mut indexes) = (Vec::new(), HashMap::new());
@@ -173,7 +173,7 @@ impl<'a> FileCode<'a> {
 
     /// Its place, or that of the static library that it is an object of.
     pub fn library(&self) -> Place {
-        if self.file.in_static_library { around(self.place()) } else { self.place().clone() }
+        self.file.library()
     }
 
     /// One of its kernels, by a name that cannot be taken for another of its template.
@@ -259,12 +259,6 @@ impl<'a> FileCode<'a> {
         }
         self.kernel_count() - is_elsewhere.into_iter().filter(|&is_so| is_so).count()
     }
-}
-
-/// The package directly around a member.
-fn around(place: &Place) -> Place {
-    let inner = place.member.as_ref().and_then(|member| member.rsplit_once(NESTING));
-    Place { member: inner.map(|(package, _)| package.into()), ..place.clone() }
 }
 
 impl Row<'_> {

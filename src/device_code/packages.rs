@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
+use super::BuildCode;
 use super::support::{Shortfall, Support};
-use super::{BuildCode, around};
 use crate::gpu::Machine;
-use crate::input::{Build, Owner, Place};
+use crate::input::{Binary, Build, Owner, Place};
 use crate::inventory::{Host, HostKind};
 use crate::load::{HostFile, Status};
 
@@ -34,12 +34,15 @@ pub(crate) struct Package {
     pub place: Place,
     /// Each with its variants.
     pub libraries: Vec<Vec<PackageLibrary>>,
+    /// Whether a file that its metadata claims could not be read or opened.
+    pub has_unjudged: bool,
 }
 
 /// A file, or the objects of a static library.
 pub(crate) struct PackageLibrary {
     pub place: Place,
     pub host: HostFile,
+    pub is_vendored: bool,
     /// Among the build's files. Empty for host code alone.
     pub files: Range<usize>,
 }
@@ -50,6 +53,7 @@ struct PackageKey<'a> {
     is_unclaimed: bool,
     owner: Option<&'a Owner>,
     place: Place,
+    has_unjudged: bool,
 }
 
 impl Packages {
@@ -90,20 +94,28 @@ impl Package {
             if objects.iter().any(|file| file.covered_sets().next().is_some()) {
                 let is_whole =
                     first.file.in_static_library || is_linked(&first.file.inventory.host);
-                let key = PackageKey::of(build, first.place(), first.library(), is_whole);
-                let library =
-                    PackageLibrary { place: first.library(), host: first.host.clone(), files };
+                let key = PackageKey::of(build, first.file, is_whole);
+                let library = PackageLibrary {
+                    place: first.library(),
+                    host: first.host.clone(),
+                    is_vendored: first.file.is_vendored,
+                    files,
+                };
                 libraries.push((key, first.facts.variant_of, library));
             }
         }
-        for ((place, host), code) in build.hosts().zip(&build_code.hosts) {
+        for ((binary, host), code) in build.hosts().zip(&build_code.hosts) {
             let facts = code.file.facts;
             let asks = facts.need.is_some() || facts.fault.is_some() || code.variant_of.is_some();
             if asks && !code.has_code {
-                let key =
-                    PackageKey::of(build, place, place.clone(), host.kind != HostKind::Object);
+                let key = PackageKey::of(build, binary, host.kind != HostKind::Object);
                 let host = code.file.clone();
-                let library = PackageLibrary { place: place.clone(), host, files: 0..0 };
+                let library = PackageLibrary {
+                    place: binary.place.clone(),
+                    host,
+                    is_vendored: binary.is_vendored,
+                    files: 0..0,
+                };
                 libraries.push((key, code.variant_of, library));
             }
         }
@@ -123,6 +135,7 @@ impl Package {
         let package = |(key, libraries): (PackageKey, _)| Self {
             owner: key.owner.cloned(),
             place: key.place,
+            has_unjudged: key.has_unjudged,
             libraries,
         };
         packages.into_iter().map(package).collect()
@@ -131,12 +144,6 @@ impl Package {
     /// The indexes of its files with device code.
     pub fn files(&self) -> impl Iterator<Item = usize> {
         self.libraries.iter().flatten().flat_map(|library| library.files.clone())
-    }
-
-    /// Whether the file at `place` is one of its own, by the metadata.
-    pub fn owns(&self, build: &Build, place: &Place) -> bool {
-        let key = PackageKey::of(build, place, place.clone(), false);
-        self.owner.is_some() && key.owner == self.owner.as_ref() && key.place == self.place
     }
 }
 
@@ -147,14 +154,15 @@ fn is_linked(host: &Option<Host>) -> bool {
 impl<'a> PackageKey<'a> {
     /// A file's owner, and the package or folder in which that is installed. Without an owner, a
     /// whole library is a package of its own, and loose images and objects go by what was named.
-    fn of(build: &'a Build, file: &Place, library: Place, is_whole: bool) -> Self {
-        let owner = build.owner(file);
-        let place = match owner {
-            None if is_whole => library,
-            _ if library.member.is_some() => around(&library),
-            _ if library.base().is_empty() => Place::on_disk("."),
-            _ => Place::on_disk(library.base().trim_end_matches('/')),
+    fn of(build: &'a Build, file: &Binary, is_whole: bool) -> Self {
+        let (package, library) = (build.package(file), file.library());
+        let owner = package.owner.as_ref();
+        let place = match &package.archive {
+            _ if owner.is_none() && is_whole => library,
+            Some(archive) => archive.clone(),
+            None if library.base().is_empty() => Place::on_disk("."),
+            None => Place::on_disk(library.base().trim_end_matches('/')),
         };
-        Self { is_unclaimed: owner.is_none(), owner, place }
+        Self { is_unclaimed: owner.is_none(), owner, place, has_unjudged: package.has_unjudged }
     }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use super::twins::{name_without_arch, path_without_arch};
 use super::{ImageSet, Kernel, Slot};
 use crate::gpu::{Arch, Target};
-use crate::input::CudaFile;
+use crate::input::Binary;
 use crate::inventory::{Inventory, Role};
 use crate::names::Name;
 
@@ -23,7 +23,7 @@ pub(super) fn embedded(inventory: &Inventory) -> Vec<ImageSet<'_>> {
 }
 
 /// For each file, its image sets of bare images.
-pub(super) fn bare(files: &[CudaFile]) -> Vec<Vec<ImageSet<'_>>> {
+pub(super) fn bare(files: &[Binary]) -> Vec<Vec<ImageSet<'_>>> {
     let mut by_path: BTreeMap<String, (Vec<usize>, Vec<ImageSet>)> = BTreeMap::new();
     for (index, file) in files.iter().enumerate() {
         for module in file.inventory.modules.iter().filter(|module| module.role == Role::Bare) {

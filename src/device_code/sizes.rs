@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use crate::gpu::Target;
-use crate::input::CudaFile;
+use crate::input::Binary;
 use crate::inventory::{Function, Image};
 
 /// All the images of one architecture.
@@ -23,13 +23,13 @@ impl ArchSize {
 }
 
 /// Each image, with what it costs in its package.
-fn costs(file: &CudaFile) -> impl Iterator<Item = (&Image, u64)> {
+fn costs(file: &Binary) -> impl Iterator<Item = (&Image, u64)> {
     let images = file.inventory.images().enumerate();
     images.map(|(at, image)| (image, file.costs.get(at).copied().unwrap_or(image.stored_bytes)))
 }
 
 /// Cubins first, and in rising order.
-pub(crate) fn by_architecture<'a>(files: impl IntoIterator<Item = &'a CudaFile>) -> Vec<ArchSize> {
+pub(crate) fn by_architecture<'a>(files: impl IntoIterator<Item = &'a Binary>) -> Vec<ArchSize> {
     let mut sizes = BTreeMap::new();
     for (image, cost) in files.into_iter().flat_map(costs) {
         let target = image.target();
@@ -42,9 +42,7 @@ pub(crate) fn by_architecture<'a>(files: impl IntoIterator<Item = &'a CudaFile>)
 }
 
 /// Each image's cost, shared among its functions by the length of their code. The largest is first.
-pub(crate) fn by_template<'a>(
-    files: impl IntoIterator<Item = &'a CudaFile>,
-) -> Vec<(&'a str, u64)> {
+pub(crate) fn by_template<'a>(files: impl IntoIterator<Item = &'a Binary>) -> Vec<(&'a str, u64)> {
     let length =
         |function: &Function| f64::from(function.code_bytes.or(function.instructions).unwrap_or(0));
     let mut sizes: BTreeMap<&str, f64> = BTreeMap::new();

@@ -150,7 +150,7 @@ fn judge<'a>(libraries: &[LibrarySupport<'a>]) -> (Status, Option<Shortfall<'a>>
 /// Why the package is of no use on the machine, if so.
 fn refusal<'a>(libraries: &[LibrarySupport<'a>]) -> Option<Shortfall<'a>> {
     // A library that a package only carries along does not make up for its own.
-    let is_own = |it: &LibrarySupport| !it.kernels.is_empty() && !it.library.place.is_vendored();
+    let is_own = |it: &LibrarySupport| !it.kernels.is_empty() && !it.library.is_vendored;
     let has_own = libraries.iter().any(is_own);
     let core = || libraries.iter().filter(|it| is_own(it) || !has_own);
     let kernels = sum(core());

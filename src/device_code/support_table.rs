@@ -40,8 +40,8 @@ impl<'a> SupportTable<'a> {
             if files.is_empty() {
                 files.extend(package.libraries.iter().flatten().map(|library| &library.place));
             }
-            let is_its = |place: &&Place| files.contains(place) || package.owns(build, place);
-            let has_unjudged = unjudged.iter().any(is_its);
+            let has_unjudged = package.has_unjudged
+                || files.iter().any(|file| unjudged.binary_search(file).is_ok());
             let cells = machines.iter().map(|&it| Support::of(package, build_code, it)).collect();
             SupportRow { package, files, has_unjudged, cells }
         };
@@ -49,7 +49,7 @@ impl<'a> SupportTable<'a> {
             gpus: machines.iter().map(|machine| machine.gpu).collect(),
             driver: machines.first().and_then(|machine| machine.driver()),
             rows: build_code.packages().all.par_iter().map(row).collect(),
-            without_code: build.releases_without_code().map(|opened| &opened.place).collect(),
+            without_code: build.releases_without_code.iter().collect(),
             unjudged,
         };
         table.drop_harmless_host_rows();

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::input::{Build, NESTING, Owner, Place, without_versions};
+use crate::input::{Binary, NESTING, without_versions};
 
 static RELEASES: LazyLock<[Regex; 2]> = LazyLock::new(|| {
     [
@@ -17,22 +17,18 @@ static RELEASES: LazyLock<[Regex; 2]> = LazyLock::new(|| {
     .map(|pattern| Regex::new(pattern).expect("a fixed pattern"))
 });
 
-#[derive(PartialEq, Eq, Hash)]
-struct Family<'a> {
-    /// The archive directly around it, or the folder that was searched.
-    package: String,
-    owner: Option<&'a Owner>,
-    path: String,
-}
+/// A package, and a path in it without the release.
+type Family = (usize, String);
 
-/// For each library that has variants, the index of the first of them.
-pub(super) fn find(build: &Build, libraries: &[Place]) -> Vec<Option<usize>> {
+/// For each library that has variants, the index of the first of them. A static library is given
+/// by one of its objects.
+pub(super) fn find(libraries: &[&Binary]) -> Vec<Option<usize>> {
     if libraries.len() < 2 {
         return vec![None; libraries.len()];
     }
     let mut families: HashMap<Family, Vec<usize>> = HashMap::new();
-    for (index, place) in libraries.iter().enumerate() {
-        if let Some(family) = family(build, place) {
+    for (index, library) in libraries.iter().enumerate() {
+        if let Some(family) = family(library) {
             families.entry(family).or_default().push(index);
         }
     }
@@ -46,9 +42,10 @@ pub(super) fn find(build: &Build, libraries: &[Place]) -> Vec<Option<usize>> {
 }
 
 /// `None` if its path names no release.
-fn family<'a>(build: &'a Build, place: &Place) -> Option<Family<'a>> {
-    let short = place.short();
-    let inner = short.rsplit(NESTING).next().filter(|_| place.member.is_some()).unwrap_or(short);
+fn family(binary: &Binary) -> Option<Family> {
+    let place = binary.library();
+    let inner =
+        place.member.as_ref().and_then(|it| it.rsplit(NESTING).next()).unwrap_or(&place.file);
     if !RELEASES.iter().any(|release| release.is_match(inner)) {
         return None;
     }
@@ -60,6 +57,5 @@ fn family<'a>(build: &'a Build, place: &Place) -> Option<Family<'a>> {
     if place.is_nvidias() {
         path = without_versions(&path);
     }
-    let package = place.innermost_package().unwrap_or_else(|| place.base().into());
-    Some(Family { package, owner: build.owner(place), path })
+    Some((binary.package, path))
 }

@@ -31,13 +31,13 @@ pub(super) fn required(build: &Build, build_code: &BuildCode) -> Vec<Required> {
     let named: BTreeSet<&str> =
         build.opened.iter().filter(is_named).map(|opened| opened.place.file.as_str()).collect();
 
-    let own_exists = build_code.files.iter().any(|code| !code.place().is_vendored());
+    let own_exists = build_code.files.iter().any(|code| !code.file.is_vendored);
     let mut by_package: BTreeMap<Option<String>, Vec<&FileCode>> = BTreeMap::new();
     for code in build_code.files.iter().filter(|code| code.file.inventory.holds_code()) {
         let place = code.place();
         let is_in_package =
             place.member.is_some() && !crate::input::Place::on_disk(&place.file).has_binary_name();
-        if own_exists && place.is_vendored()
+        if own_exists && code.file.is_vendored
             || !is_in_package && named.contains(place.file.as_str())
         {
             continue;

@@ -15,7 +15,7 @@ pub(super) struct FileGroup<'a> {
 impl<'a> FileGroup<'a> {
     /// The project's own largest library comes first.
     pub fn all(build_code: &'a BuildCode, by_file: bool) -> Vec<Self> {
-        let own_exists = build_code.files.iter().any(|code| !code.place().is_vendored());
+        let own_exists = build_code.files.iter().any(|code| !code.file.is_vendored);
         let forms: Vec<_> = build_code.files.iter().map(globs).collect();
         // The shortest form that keeps apart all the files that the longest does.
         let distinct =
@@ -29,7 +29,7 @@ impl<'a> FileGroup<'a> {
         for (code, forms) in
             build_code.files.iter().zip(&forms).filter(|(code, _)| has_requirements(code))
         {
-            let is_vendored = own_exists && code.place().is_vendored() && by_file;
+            let is_vendored = own_exists && code.file.is_vendored && by_file;
             groups
                 .entry((is_vendored, if by_file { &forms[form] } else { "*" }))
                 .or_default()

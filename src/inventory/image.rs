@@ -1,4 +1,5 @@
 use super::Function;
+use crate::fault::{Cause, Fault};
 use crate::gpu::{Arch, Version};
 
 /// One entry of a module: its code for one architecture.
@@ -35,6 +36,7 @@ pub struct Image {
     pub functions: Option<Vec<Function>>,
     /// Why the payload could not be read.
     pub error: Option<String>,
+    pub(crate) error_cause: Cause,
 }
 
 /// The form of an image's code.
@@ -86,6 +88,10 @@ pub enum HostSystem {
 }
 
 impl Image {
+    pub(crate) fn fault(&self) -> Option<Fault> {
+        Some(Fault::new(self.error_cause, self.error.as_ref()?))
+    }
+
     /// An image of which only the kind and size are known so far.
     pub(crate) fn new(kind: ImageKind, bytes: u64) -> Self {
         Self {
@@ -104,6 +110,7 @@ impl Image {
             relocatable: false,
             functions: None,
             error: None,
+            error_cause: Cause::Damage,
         }
     }
 

@@ -17,6 +17,7 @@ pub use function::{Function, InstructionMix, PtxDetails, SourceLine, Traffic};
 pub use host::{Host, HostFormat, HostKind, Section};
 pub use image::{Compression, HostSystem, Image, ImageKind};
 
+use crate::fault::{Cause, Fault};
 use crate::names::Name;
 
 /// Everything found in one file.
@@ -31,6 +32,8 @@ pub struct Inventory {
     pub modules: Vec<Module>,
     /// Faults outside any one image. If there are any, modules may be missing.
     pub damage: Vec<String>,
+    /// One for each of `damage`.
+    pub(crate) damage_causes: Vec<Cause>,
     /// `Some` if the file has code for AMD's GPUs, with the targets that could be read.
     pub(crate) amd_targets: Option<BTreeSet<String>>,
     /// The kernels that host code does not name, and so never registers. `None` if that was not
@@ -44,7 +47,16 @@ pub struct Inventory {
 impl Inventory {
     pub(crate) fn new(source: Source) -> Self {
         let (host, modules, damage, amd_targets, unregistered, set_aside) = Default::default();
-        Self { source, host, modules, damage, amd_targets, unregistered, set_aside }
+        Self {
+            source,
+            host,
+            modules,
+            damage,
+            damage_causes: Vec::new(),
+            amd_targets,
+            unregistered,
+            set_aside,
+        }
     }
 
     /// Every image of every module.
@@ -109,6 +121,14 @@ pub enum Role {
 #[cfg(feature = "cli")]
 impl Inventory {
     /// Whether the images read so far show a function, or code in which we cannot look for one.
+    /// `problems`, each with its cause.
+    pub(crate) fn faults(&self) -> impl Iterator<Item = Fault> {
+        let damage = self.damage_causes.iter().zip(&self.damage);
+        damage
+            .map(|(&cause, reason)| Fault::new(cause, reason))
+            .chain(self.images().filter_map(Image::fault))
+    }
+
     pub(crate) fn holds_code(&self) -> bool {
         self.images().any(|image| {
             let mut functions = image.functions.iter().flatten();
@@ -118,10 +138,10 @@ impl Inventory {
     }
 
     /// Takes in the images that were set aside, and gives the faults found in them.
-    pub(crate) fn take_in_the_rest(&mut self) -> Vec<String> {
+    pub(crate) fn take_in_the_rest(&mut self) -> Vec<Fault> {
         let mut faults = Vec::new();
         for (module, at, image) in std::mem::take(&mut self.set_aside) {
-            faults.extend(image.error.clone());
+            faults.extend(image.fault());
             self.modules[module].images[at] = image;
         }
         faults

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::bytes::invalid;
+use crate::fault::past_limit;
 
 /// Holds what is spent before an image's functions are counted. The most seen is 6,810.
 const MAX_FUNCTIONS_PER_IMAGE: usize = 500_000;
@@ -61,7 +61,7 @@ impl Census {
             let (limit, noun) = item.limit();
             let limit = limit.saturating_mul(self.scale.max(1));
             if self.counts[item as usize].load(Relaxed) > limit {
-                return Err(invalid(format!("it exceeds the {noun} count limit of {limit}")));
+                return Err(past_limit(format!("it exceeds the {noun} count limit of {limit}")));
             }
         }
         Ok(())
@@ -70,7 +70,7 @@ impl Census {
 
 pub(super) fn check_functions_of_image(count: usize) -> io::Result<()> {
     if count > MAX_FUNCTIONS_PER_IMAGE {
-        return Err(invalid(format!(
+        return Err(past_limit(format!(
             "it exceeds the function count limit of {MAX_FUNCTIONS_PER_IMAGE} for one image"
         )));
     }

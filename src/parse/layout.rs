@@ -8,6 +8,7 @@ use super::census::{Census, Item};
 use super::format::{BinaryFormat, HEAD_BYTES, LONG_HEAD_BYTES};
 use super::{amd, fatbin, host, offload, scan};
 use crate::bytes::{Bytes, invalid};
+use crate::fault::{Fault, past_limit};
 use crate::gpu::Arch;
 use crate::inventory::{Compression, Image, ImageKind, Inventory, Module, Role, Source};
 
@@ -87,7 +88,10 @@ impl<'a> Layout<'a> {
     }
 
     pub fn note(&mut self, result: io::Result<()>) {
-        self.inventory.damage.extend(result.err().map(|error| error.to_string()));
+        if let Err(Fault { cause, reason }) = result.map_err(Fault::from) {
+            self.inventory.damage.push(reason);
+            self.inventory.damage_causes.push(cause);
+        }
     }
 
     pub fn start_module(&mut self, role: Role, range: Range<u64>) -> io::Result<()> {
@@ -103,7 +107,7 @@ impl<'a> Layout<'a> {
         self.census.add(Item::Image, 1)?;
         self.archs.extend(image.arch);
         if self.archs.len() > MAX_ARCHS_PER_MODULE {
-            return Err(invalid(format!(
+            return Err(past_limit(format!(
                 "it exceeds the limit of {MAX_ARCHS_PER_MODULE} architectures for one module"
             )));
         }

@@ -12,6 +12,7 @@ use super::expand;
 use super::host::registration;
 use super::layout::{Layout, Payload};
 use crate::bytes::{Bytes, invalid};
+use crate::fault::{Fault, past_limit};
 use crate::inventory::{Image, ImageKind, Inventory};
 use crate::names::Interner;
 
@@ -187,7 +188,7 @@ impl Reader {
         let (size, limit) =
             (payload.expanded_bytes.max(payload.stored_bytes), self.max_image_bytes);
         if size > limit {
-            return Err(invalid(format!(
+            return Err(past_limit(format!(
                 "its {size} bytes exceed the image size limit of {limit} (raise it with --max-image-size)"
             )));
         }
@@ -224,6 +225,7 @@ fn completed(mut image: Image, contents: io::Result<Option<PayloadFacts>>, offse
         Err(error) => {
             let label = image.label().map(|label| label + " ").unwrap_or_default();
             image.error = Some(format!("the {label}image at {offset:#x} cannot be read: {error}"));
+            image.error_cause = Fault::from(error).cause;
         }
     }
     image

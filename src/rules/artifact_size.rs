@@ -186,7 +186,7 @@ fn cheapest_cut(Excess { bytes, limit, inside, mut archs, .. }: Excess) -> Optio
         driver = driver.into_iter().chain(settings.value(&DRIVER)).min();
     }
     // Another project's library is not built with this one's flags.
-    let own = Vec::from_iter(inside.iter().copied().filter(|file| !file.place().is_vendored()));
+    let own = Vec::from_iter(inside.iter().copied().filter(|file| !file.code.file.is_vendored));
     if own.len() < inside.len() {
         archs = architectures(&own);
     }

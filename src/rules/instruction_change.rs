@@ -120,7 +120,7 @@ fn finding(file: &FileContext, group: &TemplateGroup<Vec<Change>>) -> Finding {
     let setbacks: BTreeSet<Setback> = changes.map(|change| change.setback).collect();
     let what = prose::list(setbacks.iter().map(|setback| setback.described()));
     let cure = match setbacks.first() {
-        Some(&gravest) if !file.place().is_vendored() => {
+        Some(&gravest) if !file.code.file.is_vendored => {
             format!("{}; if it is meant, refresh the baseline", advice(gravest))
         }
         _ => cures::FOR_VENDORED.into(),

@@ -42,15 +42,14 @@ fn check<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
         }
     }
     let build = context.build;
-    let binaries = build
-        .host_only
-        .iter()
-        .map(|entry| &entry.0)
-        .chain(build.files.iter().map(|file| &file.place));
-    let still_there: HashSet<String> = binaries.map(|place| place.lasting_name()).collect();
+    let still_there: HashSet<String> =
+        build.binaries().iter().map(|it| it.place.lasting_name()).collect();
     for (index, Lost { old, place }) in lost::files(snapshot, build, &pairs).into_iter().enumerate()
     {
-        let Some(level) = sheet.level(context.policy.merged_for(&place).settings()) else {
+        let Some(level) = sheet
+            .level(context.policy.merged_for(&place).settings())
+            .filter(|_| !context.policy.exclude.excludes(&place))
+        else {
             continue;
         };
         sheet.record(baseline.written, Judged::other(index), Mark::Broken);

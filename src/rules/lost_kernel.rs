@@ -55,7 +55,7 @@ fn check<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
             }
             None => Vec::from_iter(file.code.names.iter().map(|name| name.template())),
         };
-        arrived.extend(names.into_iter().map(|name| (file.place().package(), name)));
+        arrived.extend(names.into_iter().map(|name| (file.code.file.package, name)));
     }
     let mut noted = Vec::new();
     for file in context.files.iter().filter(|file| !file.code.names.is_empty()) {
@@ -65,7 +65,7 @@ fn check<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
         }
         let mut by_level: BTreeMap<Level, Vec<LostTemplate>> = BTreeMap::new();
         for gone @ (name, _) in only_in(pair.known.file, Some(pair.now)) {
-            if arrived.contains(&(file.place().package(), name)) {
+            if arrived.contains(&(file.code.file.package, name)) {
                 continue;
             }
             let selection = file.matched.selection(&file.matched.globs_for_text(name));

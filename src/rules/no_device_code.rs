@@ -1,7 +1,7 @@
 use super::shared::prelude::*;
 use std::collections::HashMap;
 
-use crate::input::{Build, NESTING, Opened, Place};
+use crate::input::{Build, Opened, Place};
 
 pub(crate) static RULE: Rule = Rule {
     id: "no-device-code",
@@ -27,66 +27,56 @@ pub(crate) static RULE: Rule = Rule {
 
 fn check<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
     let build = context.build;
-    let with_code =
-        build.files.iter().filter(|file| file.inventory.holds_code()).map(|file| &file.place);
-    let answered = build.answered();
-    let is_empty = |opened: &Opened| !answered.contains(opened.place.file.as_str());
     let clues = clues(build);
 
     let mut by_pattern: HashMap<usize, Vec<&Opened>> = HashMap::new();
     for opened in &build.opened {
         opened.patterns.iter().for_each(|&index| by_pattern.entry(index).or_default().push(opened));
     }
-    for opened in build.releases_without_code() {
-        let finding = finding(context, sheet, &opened.place, &[opened], &clues);
+    for release in &build.releases_without_code {
+        let finding = finding(context, sheet, release, &[release], &clues);
         sheet.findings.extend(finding);
-    }
-    for image in &build.images {
-        let inside = format!("{image}{NESTING}");
-        let unreadable = build.unreadable.iter().map(|(place, _)| place);
-        let mut answers = with_code.clone().chain(unreadable);
-        if answered.contains(image.file.as_str())
-            && !answers.any(|place| place == image || place.to_string().starts_with(&inside))
-        {
-            let finding = finding(context, sheet, image, &[], &clues);
-            sheet.findings.extend(finding);
-        }
     }
     for &index in &build.patterns_found {
         let Some(pattern) = context.policy.artifacts.get(index) else { continue };
         let opened = by_pattern.remove(&index).unwrap_or_default();
-        if opened.iter().all(|opened| is_empty(opened) && !opened.is_release) {
+        if opened.iter().all(|opened| !opened.is_answered && !opened.is_release) {
             let whole = Place::on_disk(&pattern.value);
             let place = if let [only] = opened[..] { &only.place } else { &whole };
             let origin = Some(pattern.origin.clone()).filter(|origin| origin.location().is_some());
-            let finding = finding(context, sheet, place, &opened, &clues);
+            let searched = Vec::from_iter(opened.iter().map(|opened| &opened.place));
+            let finding = finding(context, sheet, place, &searched, &clues);
             sheet.findings.extend(finding.map(|finding| Finding { origin, ..finding }));
         }
     }
 }
 
 /// Something that was found in place of device code, and its cure if that is not the usual one.
-type Clue = (String, Option<&'static str>);
+type Clue<'a> = (&'a Place, String, Option<&'static str>);
 
 /// By the path on disk.
-fn clues<'a>(build: &'a Build) -> HashMap<&'a str, Vec<Clue>> {
+fn clues<'a>(build: &'a Build) -> HashMap<&'a str, Vec<Clue<'a>>> {
     const AMD_ONLY: &str = "cudagate judges only CUDA, so leave a ROCm build out with `exclude`";
     let mut clues: HashMap<&str, Vec<Clue>> = HashMap::new();
     let mut add = |place: &'a Place, clue: &str, cure| {
-        clues.entry(&place.file).or_default().push((format!("{} {clue}", place.short()), cure));
+        clues.entry(&place.file).or_default().push((
+            place,
+            format!("{} {clue}", place.short()),
+            cure,
+        ));
     };
     for (place, why) in &build.unopened {
         add(place, &format!("is {}", why.description()), Some(why.cure()));
     }
-    for (place, _) in &build.amd {
+    for (place, _) in build.amd() {
         add(place, "has code for AMD GPUs", Some(AMD_ONLY));
     }
-    for file in &build.files {
+    for file in build.files() {
         add(&file.place, "has CUDA modules, but no function in them", None);
     }
-    for (place, host) in build.hosts_without_code() {
+    for (binary, host) in build.hosts_without_code() {
         if let Some(sign) = host.sign_of_cuda() {
-            add(place, &sign, None);
+            add(&binary.place, &sign, None);
         }
     }
     clues
@@ -96,19 +86,19 @@ fn finding(
     context: &BuildContext,
     sheet: &mut Sheet,
     place: &Place,
-    searched: &[&Opened],
+    searched: &[&Place],
     clues: &HashMap<&str, Vec<Clue>>,
 ) -> Option<Finding> {
     let level = sheet.level(context.policy.merged_for(place).settings())?;
-    let clues: Vec<&Clue> = searched
-        .iter()
-        .filter_map(|opened| clues.get(opened.place.file.as_str()))
-        .flatten()
-        .collect();
+    let within = |outer: &&'_ Place| {
+        let all = clues.get(outer.file.as_str()).into_iter().flatten();
+        Vec::from_iter(all.filter(|(place, ..)| place.is_within(outer)))
+    };
+    let clues: Vec<&Clue> = searched.iter().flat_map(within).collect();
     let message = format!("no CUDA device code was found in {}", place.short());
     Some(Finding {
-        details: prose::first(3, "file", clues.iter().map(|(clue, _)| clue.clone())),
-        cure: clues.iter().find_map(|(_, cure)| cure.map(String::from)),
+        details: prose::first(3, "file", clues.iter().map(|(_, clue, _)| clue.clone())),
+        cure: clues.iter().find_map(|(.., cure)| cure.map(String::from)),
         ..sheet.finding(place, level, message)
     })
 }

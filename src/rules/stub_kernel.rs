@@ -252,7 +252,7 @@ fn finding(file: &FileContext, sheet: &Sheet, gap: Gap<StubCause, On>) -> Findin
         ),
         StubCause::Other => (format!("no working body for {places}"), "", None),
     };
-    let cure = if file.place().is_vendored() { Some(cures::FOR_VENDORED.into()) } else { cure };
+    let cure = if file.code.file.is_vendored { Some(cures::FOR_VENDORED.into()) } else { cure };
     let finding = gap.finding(file, sheet, &predicate);
     Finding { cure, subject: format!("{} {subject}", finding.subject), ..finding }
 }

@@ -1,5 +1,6 @@
 use super::shared::prelude::*;
 use crate::diagnostic::Level;
+use crate::fault::Cause;
 
 pub(crate) static RULE: Rule = Rule {
     id: "unreadable",
@@ -28,7 +29,20 @@ fn check<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
         let (place, first) = &reasons[0];
         let message = format!("cannot read {}: {first}", place.file_name());
         let details =
-            prose::first(3, "fault", reasons[1..].iter().map(|(_, reason)| reason.clone()));
-        sheet.findings.push(Finding { details, ..sheet.finding(place, Level::Error, message) });
+            prose::first(3, "fault", reasons[1..].iter().map(|(_, fault)| fault.reason.clone()));
+        let cure = match first.cause {
+            Cause::Damage => None,
+            Cause::Limit => Some(
+                "raise the limit if it has an option, check the parts one by one, or leave it out with `exclude`",
+            ),
+            Cause::Unsupported => {
+                Some("unpack it and check the folder, or leave it out with `exclude`")
+            }
+            Cause::Machine => {
+                Some("mend that on the machine that runs cudagate, or leave it out with `exclude`")
+            }
+        };
+        let finding = sheet.finding(place, Level::Error, message);
+        sheet.findings.push(Finding { details, cure: cure.map(String::from), ..finding });
     }
 }

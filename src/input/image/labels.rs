@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 
 use super::manifest::ContainerImage;
-use crate::input::{NESTING, file_name};
+use crate::input::name::{NESTING, file_name};
 
 /// The least that tells the images apart. A tag comes last, since it changes with each build.
-pub(super) fn of(images: &[ContainerImage]) -> Vec<Option<String>> {
+pub(in crate::input) fn labels(images: &[ContainerImage]) -> Vec<Option<String>> {
     if images.len() == 1 {
         return vec![None];
     }

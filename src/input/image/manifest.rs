@@ -6,11 +6,11 @@ use std::io;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::{BLOBS, LAYOUT_MARKER, Store};
+use super::{BLOBS, Layout};
 use crate::bytes::{Bytes, invalid};
-use crate::input::budget::Budget;
-use crate::input::digest::Digest;
-use crate::input::package::codec;
+use crate::fault::{Cause, Fault, past_limit};
+use crate::input::format::{Codec, Digest, LAYOUT_MARKER, expanded};
+use crate::input::limit::Budget;
 
 pub(super) const INDEX: &str = "index.json";
 
@@ -26,18 +26,19 @@ const MAX_MANIFESTS: usize = 1024;
 const MAX_LABEL_BYTES: usize = 512;
 
 const NAME_KEYS: [&str; 2] = ["io.containerd.image.name", "org.opencontainers.image.ref.name"];
+const MANIFEST_TYPES: [&str; 3] = ["image.manifest", "image.index", "distribution.manifest"];
 const IMAGE_CONFIGS: [&str; 2] =
     ["application/vnd.oci.image.config.v1+json", "application/vnd.docker.container.image.v1+json"];
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Blob {
+pub(in crate::input) struct Blob {
     pub path: String,
     pub digest: Option<Digest>,
     /// Whether the digest is of what the blob expands to.
     is_digest_of_tar: bool,
 }
 
-pub(super) struct ContainerImage {
+pub(in crate::input) struct ContainerImage {
     pub name: Option<String>,
     pub platform: Option<String>,
     /// The lowest first.
@@ -45,7 +46,7 @@ pub(super) struct ContainerImage {
 }
 
 #[derive(Default)]
-pub(super) struct StoredImages {
+pub(in crate::input) struct StoredImages {
     pub images: Vec<ContainerImage>,
     /// The platforms that `docker save` lists and did not have.
     pub absent: Vec<String>,
@@ -110,10 +111,7 @@ impl Blob {
         // A manifest can name one blob in many ways, and each is read.
         budget.spend_at_once(bytes.len())?;
         let Some(digest) = &self.digest else { return Ok(()) };
-        match self.is_digest_of_tar.then(|| codec::expanded(bytes, budget)).transpose()?.flatten() {
-            Some(expanded) => digest.check(expanded),
-            None => digest.check(bytes.cursor()),
-        }
+        digest.check(expanded(bytes, Codec::of(bytes).filter(|_| self.is_digest_of_tar), budget)?)
     }
 }
 
@@ -146,7 +144,7 @@ fn label(text: &str) -> Option<String> {
 }
 
 /// Whether the file at `path` is a list of images, and not some other program's file of that name.
-pub(super) fn lists_images(store: &dyn Store, path: &str) -> bool {
+pub(super) fn lists_images(store: &Layout, path: &str) -> bool {
     let Ok(bytes) = document(store, path) else { return false };
     let is_saved = |images: Vec<Saved>| images.iter().any(|image| image.layers.is_some());
     let is_manifest = |it: Manifest| {
@@ -157,16 +155,28 @@ pub(super) fn lists_images(store: &dyn Store, path: &str) -> bool {
         || serde_json::from_slice(&bytes).is_ok_and(is_manifest)
 }
 
-fn document(store: &dyn Store, path: &str) -> io::Result<Vec<u8>> {
-    let stored = store.open(path)?;
+fn document(store: &Layout, path: &str) -> io::Result<Vec<u8>> {
+    let stored = store.file(path)?;
     let bytes = stored.bytes()?;
     if bytes.len() > MAX_DOCUMENT_BYTES {
-        return Err(invalid(format!("it exceeds the size limit of {MAX_DOCUMENT_BYTES} bytes")));
+        return Err(past_limit(format!("it exceeds the size limit of {MAX_DOCUMENT_BYTES} bytes")));
     }
     bytes.up_to(0, MAX_DOCUMENT_BYTES as usize)
 }
 
-pub(super) fn read(store: &dyn Store, budget: &Budget) -> io::Result<StoredImages> {
+pub(super) fn saved_paths(store: &Layout) -> Vec<String> {
+    let bytes = document(store, DOCKER_MANIFEST).unwrap_or_default();
+    let saved: Vec<Saved> = serde_json::from_slice(&bytes).unwrap_or_default();
+    saved.into_iter().flat_map(|it| it.layers.into_iter().flatten().chain([it.config])).collect()
+}
+
+impl Layout<'_> {
+    pub fn images(&self, budget: &Budget) -> io::Result<StoredImages> {
+        read(self, budget)
+    }
+}
+
+fn read(store: &Layout, budget: &Budget) -> io::Result<StoredImages> {
     let has_index = store.has(INDEX) || store.has(LAYOUT_MARKER);
     let is_flat = !has_index
         && document(store, DOCKER_MANIFEST).is_ok_and(|it| it.trim_ascii_start().starts_with(b"{"));
@@ -197,7 +207,7 @@ pub(super) fn read(store: &dyn Store, budget: &Budget) -> io::Result<StoredImage
 }
 
 struct OciLayout<'a> {
-    store: &'a dyn Store,
+    store: &'a Layout<'a>,
     budget: &'a Budget<'a>,
     /// skopeo's `dir:` keeps its blobs at the top.
     is_flat: bool,
@@ -216,8 +226,8 @@ impl OciLayout<'_> {
             blob.check(Bytes::Memory(&bytes), self.budget)?;
             serde_json::from_slice(&bytes).map_err(invalid)
         };
-        read().map_err(|error| {
-            invalid(format!("the image needs {:.200}, but {}", blob.path, worded(&error)))
+        read().map_err(|error: io::Error| {
+            worded(&format!("{:.200}", blob.path), error.into()).to_error()
         })
     }
 
@@ -233,7 +243,9 @@ impl OciLayout<'_> {
     fn count_manifests(&mut self, count: usize) -> io::Result<()> {
         self.manifests += count;
         if self.manifests > MAX_MANIFESTS {
-            return Err(invalid(format!("it exceeds the manifest count limit of {MAX_MANIFESTS}")));
+            return Err(past_limit(format!(
+                "it exceeds the manifest count limit of {MAX_MANIFESTS}"
+            )));
         }
         Ok(())
     }
@@ -256,9 +268,16 @@ impl OciLayout<'_> {
                 }
                 self.count_manifests(manifests.as_ref().map_or(0, Vec::len))?;
                 for inner in manifests.iter().flatten().rev().filter(|it| !it.is_attestation()) {
+                    let blob = self.blob(inner, ".manifest.json");
+                    // An index may list anything. What is not a manifest is a file like any other.
+                    if !inner.has_type(|kind| MANIFEST_TYPES.iter().any(|it| kind.contains(it))) {
+                        self.contents
+                            .loose
+                            .extend(Some(blob).filter(|it| self.store.has(&it.path)));
+                        continue;
+                    }
                     let own_name = NAME_KEYS.iter().find_map(|key| label(inner.annotation(key)?));
                     let own_platform = inner.platform.as_ref().and_then(Platform::name);
-                    let blob = self.blob(inner, ".manifest.json");
                     ahead.push((
                         blob,
                         name.clone().or(own_name),
@@ -320,8 +339,9 @@ impl OciLayout<'_> {
     }
 }
 
-/// To follow "but". A library's messages are no sentences about the file.
-pub(super) fn worded(error: &io::Error) -> String {
-    let text = error.to_string();
-    if text.starts_with("it ") { text } else { format!("it is damaged: {text:.200}") }
+/// The fault of an image that needs `part`. A library's messages are no sentences about the file.
+pub(in crate::input) fn worded(part: &str, Fault { cause, reason }: Fault) -> Fault {
+    let lead =
+        if cause == Cause::Damage && !reason.starts_with("it ") { "it is damaged: " } else { "" };
+    Fault::new(cause, format!("the image needs {part}, but {lead}{reason:.200}"))
 }

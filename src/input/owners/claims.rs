@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
-use super::{Metadata, MetadataKind, Owner};
-use crate::input::{NESTING, Place, file_name};
+use super::{Claim, Metadata, MetadataKind, Owner};
+use crate::input::name::{NESTING, Place, file_name};
 use crate::paths;
 
 const SEPARATORS: [char; 2] = ['/', NESTING];
@@ -28,7 +28,7 @@ pub(super) struct Claims<'a> {
 
 impl<'a> Claims<'a> {
     /// Of the files that packages list, keeps those that matter to the owners of `wanted`.
-    pub fn new(metadata: &'a [(String, Metadata)], wanted: impl Iterator<Item = &'a str>) -> Self {
+    pub fn new(metadata: &'a [(String, &Metadata)], wanted: impl Iterator<Item = &'a str>) -> Self {
         let mut claims = Self::default();
         let mut by_home: HashMap<(&str, &str), usize> = HashMap::new();
         for (path, metadata) in metadata {
@@ -51,10 +51,10 @@ impl<'a> Claims<'a> {
             };
             let base =
                 if *kind == MetadataKind::EggFiles { up(path, 1) } else { root(path, *kind) };
-            for file in files.lines().map(|file| file.replace('\\', "/")) {
-                if !names.contains(file_name(&file)) {
-                    continue;
-                }
+            let is_wanted = |file: &&str| {
+                names.contains(file.rsplit(['/', '\\', NESTING]).next().unwrap_or(file))
+            };
+            for file in files.lines().filter(is_wanted).map(|file| file.replace('\\', "/")) {
                 // dpkg lists files in `/lib`, which is a link to `/usr/lib`.
                 let is_dpkg = matches!(kind, MetadataKind::DpkgList | MetadataKind::DpkgSums);
                 let merged = is_dpkg.then(|| joined(base, &format!("usr/{file}")));
@@ -72,7 +72,7 @@ impl<'a> Claims<'a> {
 
     /// A package whose own metadata is another's file is part of that other: Python's metadata in a
     /// conda or Debian package, or a vendored copy. A package that is one file stays itself.
-    pub fn owner(&self, path: &str) -> Option<&'a Owner> {
+    pub fn on(&self, path: &str) -> Option<Claim> {
         let mut package = self.claimants(path).next()?;
         while !package.root.ends_with(NESTING)
             && let Some(outer) =
@@ -80,7 +80,7 @@ impl<'a> Claims<'a> {
         {
             package = outer;
         }
-        Some(package.owner)
+        Some(Claim { owner: package.owner.clone(), root: package.root.into() })
     }
 
     /// The innermost first.

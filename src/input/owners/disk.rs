@@ -8,26 +8,12 @@ use crate::files::open;
 use crate::paths::with_slashes;
 
 /// The folders that hold metadata, from the root of what it describes.
-const FOLDERS: [&str; 7] = [
-    "conda-meta",
-    "info",
-    "EGG-INFO",
-    "DEBIAN",
-    "var/lib/dpkg",
-    "var/lib/dpkg/info",
-    "var/lib/dpkg/status.d",
-];
+const FOLDERS: [&str; 4] = ["conda-meta", "info", "EGG-INFO", "DEBIAN"];
 
-/// Where metadata could say that `path` is: a link to a file may be listed, or the file itself.
-pub(super) fn true_paths(path: &Path) -> Vec<PathBuf> {
-    let in_real_folder = || {
-        let path = std::path::absolute(path).ok()?;
-        Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?))
-    };
-    let mut paths = Vec::from_iter(in_real_folder().into_iter().chain(path.canonicalize()));
-    paths.dedup();
-    paths
-}
+const DPKG_FOLDERS: [&str; 3] = ["var/lib/dpkg", "var/lib/dpkg/info", "var/lib/dpkg/status.d"];
+
+/// Where Debian packages put binaries. This machine's own lists are long, and are read only for these.
+const DPKG_TOPS: [&str; 6] = ["/usr", "/opt", "/lib", "/lib64", "/bin", "/sbin"];
 
 pub(super) fn key(path: &Path) -> String {
     with_slashes(&path.to_string_lossy())
@@ -39,13 +25,18 @@ pub(super) fn around<'a>(files: impl Iterator<Item = &'a PathBuf>) -> Vec<(Strin
     if cfg!(fuzzing) {
         return Vec::new();
     }
-    let roots: BTreeSet<&Path> = files.flat_map(|file| file.ancestors().skip(1)).collect();
+    let files = Vec::from_iter(files);
+    let roots: BTreeSet<&Path> = files.iter().flat_map(|file| file.ancestors().skip(1)).collect();
+    let may_be_dpkgs = |file: &&PathBuf| DPKG_TOPS.iter().any(|top| file.starts_with(top));
+    let has_system_file = files.iter().any(may_be_dpkgs);
     let mut found = Vec::new();
     for root in roots {
         let is_pythons = |path: &PathBuf| {
             path.extension().is_some_and(|ending| ending == "dist-info" || ending == "egg-info")
         };
-        let folders = children(root).filter(is_pythons).chain(FOLDERS.map(|name| root.join(name)));
+        let of_dpkg = DPKG_FOLDERS.iter().filter(|_| has_system_file || root.parent().is_some());
+        let folders = FOLDERS.iter().chain(of_dpkg).map(|name| root.join(name));
+        let folders = children(root).filter(is_pythons).chain(folders);
         for path in folders.flat_map(|folder| children(&folder)) {
             let key = key(&path);
             let metadata = MetadataKind::of(&key).and_then(|kind| kind.read(open(&path).ok()?));

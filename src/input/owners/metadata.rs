@@ -5,7 +5,7 @@ use std::io::Read;
 use serde::Deserialize;
 
 use super::Owner;
-use crate::input::NESTING;
+use crate::input::name::NESTING;
 
 /// torch's `RECORD` is 1.3 MB, and its record in `conda-meta` ten times that.
 const MAX_FILE_BYTES: u64 = 64 << 20;
@@ -85,9 +85,10 @@ impl MetadataKind {
             }
             Self::PythonRecord => {
                 let mut rows = csv::ReaderBuilder::new();
-                let rows = rows.has_headers(false).flexible(true).from_reader(text.as_bytes());
-                for row in rows.into_records() {
-                    list(row.ok()?.get(0)?);
+                let mut rows = rows.has_headers(false).flexible(true).from_reader(text.as_bytes());
+                let mut row = csv::StringRecord::new();
+                while rows.read_record(&mut row).ok()? {
+                    list(row.get(0)?);
                 }
             }
             Self::EggFiles | Self::DpkgList => text.lines().for_each(list),

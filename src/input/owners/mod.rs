@@ -7,13 +7,13 @@ mod metadata;
 mod tests;
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use claims::Claims;
 pub(super) use metadata::{Metadata, MetadataKind};
 
-use super::discover::Artifact;
-use super::{NESTING, Place};
+use super::name::{NESTING, Place};
 
 /// A longer name or version is taken for damage.
 const MAX_FIELD_BYTES: usize = 256;
@@ -33,37 +33,33 @@ impl Owner {
     }
 }
 
-/// The owners of those of `places` that have one. `packed` is the metadata that packages held.
-pub(super) fn of<'a>(
-    places: impl Iterator<Item = &'a Place>,
-    packed: Vec<(Place, Metadata)>,
-    artifacts: &[Artifact],
-) -> HashMap<Place, Owner> {
-    let places: Vec<&Place> = places.collect();
-    let on_disk: HashMap<&str, &Path> =
-        artifacts.iter().map(|it| (it.place.file.as_str(), it.path.as_path())).collect();
-    let mut true_paths: HashMap<&str, Vec<PathBuf>> = HashMap::new();
-    for place in &places {
-        let path = on_disk.get(place.file.as_str()).copied().unwrap_or(Path::new(&place.file));
-        true_paths.entry(&place.file).or_insert_with(|| disk::true_paths(path));
-    }
+/// One installed copy of a package.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Claim {
+    pub owner: Owner,
+    /// The whole path of the folder or archive that it was installed into.
+    root: String,
+}
+
+/// One for each of `places`. `packed` is the metadata that archives held, and `true_paths` has,
+/// for each `Place::file`, the paths from the disk's root that metadata could give it.
+pub(super) fn of(
+    places: &[&Place],
+    packed: &[(Place, Arc<Metadata>)],
+    true_paths: &HashMap<String, Vec<PathBuf>>,
+) -> Vec<Option<Claim>> {
     let whole_paths = |place: &Place| -> Vec<String> {
         let member = place.member.as_ref().map(|member| format!("{NESTING}{member}"));
         let paths = true_paths.get(place.file.as_str()).into_iter().flatten();
         paths.map(|path| disk::key(path) + member.as_deref().unwrap_or_default()).collect()
     };
-
-    let mut metadata = disk::around(true_paths.values().flatten());
+    let on_disk = disk::around(true_paths.values().flatten());
+    let mut metadata = Vec::from_iter(on_disk.iter().map(|(path, it)| (path.clone(), it)));
     for (place, packed) in packed {
-        metadata.extend(whole_paths(&place).into_iter().next().map(|path| (path, packed)));
+        metadata.extend(whole_paths(place).into_iter().next().map(|path| (path, &**packed)));
     }
     metadata.sort_by(|a, b| a.0.cmp(&b.0));
     let wanted: Vec<Vec<String>> = places.iter().map(|place| whole_paths(place)).collect();
     let claims = Claims::new(&metadata, wanted.iter().flatten().map(String::as_str));
-    let mut owners = HashMap::new();
-    for (place, paths) in places.into_iter().zip(&wanted) {
-        let owner = paths.iter().find_map(|path| claims.owner(path));
-        owners.extend(owner.map(|owner| (place.clone(), owner.clone())));
-    }
-    owners
+    wanted.iter().map(|paths| paths.iter().find_map(|path| claims.on(path))).collect()
 }

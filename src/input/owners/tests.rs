@@ -2,7 +2,7 @@ use std::io::{Cursor, Write};
 
 use tempfile::TempDir;
 
-use crate::input::{Build, Discovery, Exclusions, Extras, Options, SizeLimits, Unwatched};
+use crate::input::{Binary, Build, Discovery, Exclusions, Extras, Options, SizeLimits, Unwatched};
 use crate::parse::Depth;
 
 const LIBRARY: &[u8] = include_bytes!("../../../tests/fixtures/bin/containers/library.so");
@@ -64,11 +64,11 @@ fn read(folder: &TempDir, path: &str) -> Build {
 fn owners(folder: &TempDir, path: &str) -> String {
     let build = read(folder, path);
     assert_eq!(build.unreadable, []);
-    let describe = |place| {
-        let owner = build.owner(place).map(|owner| format!("{}={}", owner.name, owner.version));
-        format!("{}:{}", place.file_name(), owner.unwrap_or_default())
+    let describe = |file: &Binary| {
+        let owner = build.owner(file).map(|owner| format!("{}={}", owner.name, owner.version));
+        format!("{}:{}", file.place.file_name(), owner.unwrap_or_default())
     };
-    Vec::from_iter(build.files.iter().map(|file| describe(&file.place))).join(" ")
+    Vec::from_iter(build.files().iter().map(describe)).join(" ")
 }
 
 #[track_caller]

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use crate::bytes::invalid;
+use crate::fault::past_limit;
 use crate::inventory::host::{DEVICE_BUILT_IN, DEVICE_LINK, DRIVER_ENTRY, JIT_LINK, LINKED_OBJECT};
 use crate::inventory::{Host, HostFormat, HostKind};
 
@@ -106,7 +106,7 @@ impl Host {
     /// A binary is refused when a list is full, since what it lost could be what a rule looks for.
     pub(in crate::parse) fn check_lists(&self) -> io::Result<()> {
         if [&self.libraries, &self.required_symbols].iter().any(|list| list.len() > MAX_SIGNS) {
-            return Err(invalid(format!("it exceeds the limit of {MAX_SIGNS} CUDA imports")));
+            return Err(past_limit(format!("it exceeds the limit of {MAX_SIGNS} CUDA imports")));
         }
         Ok(())
     }

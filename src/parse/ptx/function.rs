@@ -6,6 +6,7 @@ use super::lexer::{Lexer, integer};
 use super::mix;
 use super::steps::Steps;
 use crate::bytes::invalid;
+use crate::fault::past_limit;
 use crate::inventory::code::Counts;
 use crate::inventory::{Function, PtxDetails};
 use crate::names::{Interner, MAX_NAME_BYTES};
@@ -35,7 +36,7 @@ pub(super) fn read<'a>(
         }
     };
     if name.len() > MAX_NAME_BYTES {
-        return Err(invalid(format!(
+        return Err(past_limit(format!(
             "a name exceeds the name length limit of {MAX_NAME_BYTES} bytes"
         )));
     }

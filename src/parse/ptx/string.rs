@@ -8,7 +8,8 @@ use std::io;
 use super::lexer::Lexer;
 use super::steps::Steps;
 use super::{function, target, version};
-use crate::bytes::{Bytes, invalid};
+use crate::bytes::Bytes;
+use crate::fault::past_limit;
 use crate::names::Interner;
 use crate::parse::{Depth, MAX_IMAGE_BYTES};
 
@@ -26,7 +27,7 @@ pub(in crate::parse) fn length_in(bytes: Bytes) -> io::Result<Option<u64>> {
             return Ok(module_length(&text[..end]).map(|length| length as u64));
         }
         if wanted as u64 >= MAX_IMAGE_BYTES {
-            return Err(invalid(format!(
+            return Err(past_limit(format!(
                 "a PTX string exceeds the limit of {MAX_IMAGE_BYTES} bytes"
             )));
         }

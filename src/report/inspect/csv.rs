@@ -33,7 +33,7 @@ const COLUMNS: [&str; 19] = [
 pub(crate) fn write(inspection: &Inspection, out: &mut dyn Write) -> io::Result<()> {
     let (names, stubs) = (inspection.shown_names(true), inspection.stubs());
     let mut rows = Vec::new();
-    for file in &inspection.build.files {
+    for file in inspection.build.files() {
         for module in &file.inventory.modules {
             for image in module.images.iter().filter(|image| inspection.shows_image(image)) {
                 let kernels = image

@@ -15,7 +15,8 @@ const DRIVER_WIDTH: usize = 12;
 
 /// Each library and program that uses CUDA, with or without device code; the newest driver first.
 pub(super) fn write(build: &Build, most: usize, out: &mut dyn Write) -> io::Result<()> {
-    let hosts = build.hosts().map(|(place, host)| (place, host.needed_libraries(), host.need()));
+    let hosts =
+        build.hosts().map(|(binary, host)| (&binary.place, host.needed_libraries(), host.need()));
     let mut hosts: Vec<_> =
         hosts.filter(|(_, libraries, need)| !libraries.is_empty() || need.is_some()).collect();
     if hosts.is_empty() {

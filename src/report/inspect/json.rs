@@ -10,7 +10,7 @@ use super::labels::Label;
 use super::{Inspection, Stubs};
 use crate::device_code::matrix::{MatrixCell, MatrixRow};
 use crate::gpu::Route;
-use crate::input::CudaFile;
+use crate::input::Binary;
 use crate::inventory::code::{Class, Counts, InstructionKind, Stack};
 use crate::inventory::{Function, Host, Image, InstructionMix, Module, SourceLine, Traffic};
 use crate::names::Name;
@@ -66,7 +66,7 @@ impl Serialize for ImageView<'_> {
 pub(crate) fn write(inspection: &Inspection, out: &mut dyn Write) -> io::Result<()> {
     let (names, stubs) = (inspection.shown_names(true), inspection.stubs());
     let files =
-        inspection.build.files.iter().zip(&inspection.matrix.rows).map(|(file, row)| FileView {
+        inspection.build.files().iter().zip(&inspection.matrix.rows).map(|(file, row)| FileView {
             facts: file_facts(inspection, file, row),
             modules: file
                 .inventory
@@ -86,15 +86,15 @@ pub(crate) fn write(inspection: &Inspection, out: &mut dyn Write) -> io::Result<
     });
     let host_only = inspection.build.hosts_without_code().filter(|(_, host)| host.uses_cuda());
     let host_only = host_only
-        .map(|(place, it)| json!({"file": place.file, "member": place.member, "host": host(it)}));
+        .map(|(Binary { place, .. }, it)| json!({"file": place.file, "member": place.member, "host": host(it)}));
     let unreadable = inspection.build.unreadable.iter();
     let unreadable = unreadable.map(
-        |(place, reason)| json!({"file": place.file, "member": place.member, "error": reason}),
+        |(place, fault)| json!({"file": place.file, "member": place.member, "error": fault.reason}),
     );
     let not_judged = inspection.build.unopened.iter().map(
         |(place, why)| json!({"file": place.file, "member": place.member, "reason": format!("it is {}", why.description())}),
     );
-    let amd = inspection.build.amd.iter().map(
+    let amd = inspection.build.amd().map(
         |(place, targets)| json!({"file": place.file, "member": place.member, "targets": targets}),
     );
     write_json(
@@ -130,7 +130,7 @@ fn module_view<'a>(
     }
 }
 
-fn file_facts(inspection: &Inspection, file: &CudaFile, row: &MatrixRow) -> Value {
+fn file_facts(inspection: &Inspection, file: &Binary, row: &MatrixRow) -> Value {
     let gpus =
         inspection.matrix.gpus.iter().zip(&row.cells).map(|(gpu, MatrixCell { all, judged })| {
             json!({

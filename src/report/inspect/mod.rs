@@ -96,7 +96,7 @@ impl<'a> Inspection<'a> {
 
     /// The names that the filters leave, each matched once and in parallel.
     fn shown_names(&self, will_print_all: bool) -> HashSet<&'a Name> {
-        let images = self.build.files.iter().flat_map(|file| file.inventory.images());
+        let images = self.build.files().iter().flat_map(|file| file.inventory.images());
         let functions = images
             .filter(|image| self.shows_image(image))
             .flat_map(|image| image.functions.iter().flatten());

@@ -101,7 +101,7 @@ fn architectures(code: &FileCode) -> Vec<String> {
 
 /// In two columns.
 fn write_sizes(inspection: &Inspection, out: &mut dyn Write) -> io::Result<()> {
-    let sizes = sizes::by_architecture(&inspection.build.files);
+    let sizes = sizes::by_architecture(inspection.build.files());
     let sizes: Vec<_> = sizes.iter().map(|it| (it.label(), it.stored_bytes)).collect();
     let largest = sizes.iter().map(|&(_, bytes)| bytes).max().unwrap_or(0).max(1);
     let cells = |(arch, bytes): &(String, u64)| {
@@ -201,9 +201,11 @@ pub(crate) fn write_without_code(build: &Build, out: &mut dyn Write) -> io::Resu
     hosts::write(build, USUAL_FILES, out)?;
     let hosts = build.hosts_without_code();
     let signs: Vec<String> = hosts
-        .filter_map(|(place, host)| Some(format!("{} {}", place.short(), host.sign_of_cuda()?)))
+        .filter_map(|(binary, host)| {
+            Some(format!("{} {}", binary.place.short(), host.sign_of_cuda()?))
+        })
         .collect();
-    writeln!(out, "no CUDA device code in {}", count(build.skipped + build.amd.len(), "file"))?;
+    writeln!(out, "no CUDA device code in {}", count(build.skipped + build.amd().count(), "file"))?;
     prose::first(USUAL_FILES, "file", signs.into_iter())
         .iter()
         .try_for_each(|sign| writeln!(out, "  {}", crate::printable::printable(sign)))
@@ -215,7 +217,7 @@ pub(crate) fn write_not_judged(
     shows_all: bool,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let amd = build.amd.iter().map(|(place, targets)| {
+    let amd = build.amd().map(|(place, targets)| {
         let targets =
             if targets.is_empty() { "targets unknown".into() } else { prose::join(targets, " ") };
         format!("{} has code for AMD GPUs, which is not judged: {targets}", place.short())

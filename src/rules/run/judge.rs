@@ -11,7 +11,7 @@ use crate::baseline::diff::Diff;
 use crate::baseline::{self, Known, Snapshot};
 use crate::device_code::BuildCode;
 use crate::diagnostic::{Level, Problem};
-use crate::input::{Build, Place};
+use crate::input::{Binary, Build};
 use crate::inventory::Role;
 use crate::policy::Policy;
 use crate::rules::shared::context::{BaselinePair, BuildContext, FileContext, HostContext};
@@ -98,7 +98,7 @@ pub(crate) fn judge(
 
 fn mark_namesakes(findings: &mut [Finding], build: &Build) {
     let mut counts: HashMap<&str, usize> = HashMap::new();
-    for place in build.files.iter().map(|file| &file.place).chain(build.without_code()) {
+    for place in build.files().iter().map(|file| &file.place).chain(build.without_code()) {
         *counts.entry(place.short()).or_default() += 1;
     }
     for finding in findings {
@@ -139,17 +139,17 @@ fn run_on_each<'a>(
     of_file: Option<FileCheck>,
     of_host: Option<HostCheck>,
 ) -> Vec<Sheet<'a>> {
-    let mut all: Vec<(&Place, Option<&FileContext>, Option<&HostContext>)> = Vec::new();
+    let mut all: Vec<(&Binary, Option<&FileContext>, Option<&HostContext>)> = Vec::new();
     if of_host.is_some() {
-        all.extend(context.hosts.iter().map(|host| (host.place, host.file, Some(host))));
+        all.extend(context.hosts.iter().map(|host| (host.binary, host.file, Some(host))));
     }
     for file in context.files {
         if of_host.is_none() || file.code.file.inventory.host.is_none() {
-            all.push((file.place(), Some(file), None));
+            all.push((file.code.file, Some(file), None));
         }
     }
-    all.sort_by_key(|&(place, ..)| place);
-    let sheets = all.into_par_iter().map(|(place, file, host)| {
+    all.sort_by_key(|&(binary, ..)| &binary.place);
+    let sheets = all.into_par_iter().map(|(binary, file, host)| {
         let mut sheet = Sheet::new(rule);
         if let (Some(file), Some(check)) = (file, of_file)
             && rule.runs_under(file.requirements())
@@ -159,7 +159,7 @@ fn run_on_each<'a>(
         if let (Some(host), Some(check)) = (host, of_host) {
             check(host, &mut sheet);
         }
-        if !rule.keys.is_empty() && !sheet.findings.is_empty() && place.is_vendored() {
+        if !rule.keys.is_empty() && !sheet.findings.is_empty() && binary.is_vendored {
             for finding in &mut sheet.findings {
                 finding.cure = Some(FOR_VENDORED.into());
             }
@@ -183,13 +183,13 @@ fn checked(context: &BuildContext, findings: &[Finding]) -> Checked {
     };
     let looked_at_kernels = ALL.iter().any(reads_kernels)
         || policy.overrides.iter().any(|item| !item.kernels.is_empty());
-    let modules = || context.build.files.iter().flat_map(|file| &file.inventory.modules);
+    let modules = || context.build.files().iter().flat_map(|file| &file.inventory.modules);
     // Under `archs` alone, a module is read only to name the kernels in a finding.
     let read_all_anyway = findings.iter().any(|finding| !finding.kernels.is_empty())
         && !modules().any(|module| module.role != Role::Prelink && module.may_hide_kernels());
     let kernels = || context.files.iter().map(|file| file.code.own_kernel_count()).sum();
     Checked {
-        files: context.build.files.iter().map(|file| file.place.clone()).collect(),
+        files: context.build.files().iter().map(|file| file.place.clone()).collect(),
         modules: modules().count(),
         kernels: (looked_at_kernels || read_all_anyway).then(kernels),
         skipped: context.build.skipped,

@@ -28,8 +28,8 @@ pub(super) fn all(context: &BuildContext, diff: Option<&Diff>) -> Vec<String> {
 }
 
 fn on_amd_code(build: &Build) -> Option<String> {
-    let names =
-        prose::first(3, "file", build.amd.iter().map(|(place, _)| place.file_name().into()));
+    let names = Vec::from_iter(build.amd().map(|(place, _)| place.file_name().into()));
+    let names = prose::first(3, "file", names.into_iter());
     (!names.is_empty())
         .then(|| format!("code for AMD GPUs (ROCm) is not judged: {}", names.join(", ")))
 }

@@ -12,7 +12,7 @@ use crate::baseline::{FileRecord, Known, Snapshot};
 use crate::device_code::packages::Refusal;
 use crate::device_code::{BuildCode, FileCode, ImageSet, Kernel, Row};
 use crate::gpu::Machine;
-use crate::input::{Build, Place};
+use crate::input::{Binary, Build, Place};
 use crate::inventory::{Host, saturate};
 use crate::load::{Group, HostFile, Loading, load};
 use crate::policy::{FileMatch, FileSelections, Merged, Policy, Settings, Written};
@@ -57,6 +57,7 @@ pub(in crate::rules) struct Served {
 
 /// A host binary, with or without device code.
 pub(in crate::rules) struct HostContext<'a> {
+    pub binary: &'a Binary,
     pub place: &'a Place,
     pub host: &'a Host,
     pub host_file: &'a HostFile,
@@ -77,12 +78,14 @@ impl<'a> HostContext<'a> {
     ) -> Vec<Self> {
         let mut with_code = files.iter().filter(|file| file.code.file.inventory.host.is_some());
         let mut changes = changes.iter().peekable();
-        let context = |(index, (place, host)): (usize, _)| {
+        let context = |(index, (binary, host)): (usize, (&'a Binary, _))| {
+            let place = &binary.place;
             let file = with_code.next();
             let judged = file.map_or(Judged::File(saturate(files.len() + index)), Judged::file);
             let since_baseline = changes.next_if(|change| change.index == index);
             let host_file = &build_code.hosts[index].file;
             Self {
+                binary,
                 place,
                 host,
                 host_file,

@@ -7,6 +7,7 @@ use rayon::prelude::*;
 
 use super::keys::{LINT, SOURCES};
 use crate::diagnostic::{Location, Origin, Problem};
+use crate::fault::Fault;
 use crate::input::{Discovery, Place};
 use crate::names::Name;
 use crate::names::readable::NameParts;
@@ -25,7 +26,7 @@ pub(crate) struct CheckedSources {
     pub all: Sources,
     /// In the order of `all.files`; `None` for a file that could not be parsed.
     listings: Vec<Option<Listing>>,
-    pub unreadable: Vec<(Place, String)>,
+    pub unreadable: Vec<(Place, Fault)>,
     pub problems: Vec<Problem>,
 }
 
@@ -45,7 +46,9 @@ impl CheckedSources {
             sources.listings.push(result.map_err(|failure| unreadable.push(failure)).ok());
         }
         sources.unreadable.extend(
-            unreadable.into_iter().map(|failure| (Place::on_disk(&failure.path), failure.reason)),
+            unreadable
+                .into_iter()
+                .map(|failure| (Place::on_disk(&failure.path), Fault::damage(failure.reason))),
         );
         sources
     }

@@ -1,0 +1,184 @@
+//! Everything that one run has read, as flat lists in a fixed order.
+
+mod excuse;
+mod gather;
+mod packages;
+
+use std::collections::BTreeSet;
+
+use gather::Gathering;
+pub(crate) use packages::Package;
+
+use super::format::Unopened;
+use super::name::Place;
+use super::owners::Owner;
+use super::read::{self, Discovery, Match, Options, Searches};
+use crate::fault::Fault;
+use crate::inventory::{Host, Inventory};
+use crate::names::DemanglingBudget;
+use crate::parse::Reader;
+
+/// A compiled file, with device code or without.
+pub(crate) struct Binary {
+    pub place: Place,
+    /// The other names that links give it.
+    pub aliases: Vec<Place>,
+    pub bytes: u64,
+    pub inventory: Inventory,
+    pub in_static_library: bool,
+    /// What each image costs in its package. Empty unless `Extras` asked for it.
+    pub costs: Vec<u64>,
+    /// Its index in `Build::packages`.
+    pub package: usize,
+    /// Whether it was copied in by auditwheel or delvewheel, or is one of NVIDIA's own libraries.
+    pub is_vendored: bool,
+}
+
+/// A file on disk, as it turned out.
+pub(crate) struct Opened {
+    pub place: Place,
+    pub bytes: u64,
+    /// The indexes of the patterns that led to it.
+    pub patterns: Vec<usize>,
+    pub is_package: bool,
+    /// Whether it is a package that someone means to ship, and so must hold device code itself.
+    pub is_release: bool,
+    /// Whether device code was found in it, or it may have had some and could not be read.
+    pub is_answered: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Build {
+    pub matches: Vec<Match>,
+    pub searches: Searches,
+    /// The indexes of the patterns that must find device code.
+    pub patterns_found: Vec<usize>,
+    pub opened: Vec<Opened>,
+    /// The packages that must hold device code, and hold none. None lies in another.
+    pub releases_without_code: Vec<Place>,
+    /// Those with device code come first.
+    binaries: Vec<Binary>,
+    with_code: usize,
+    pub packages: Vec<Package>,
+    /// The large members of packages that are no binaries, and their sizes.
+    pub large_members: Vec<(Place, u64)>,
+    /// Files that were seen to have no device code, host binaries included.
+    pub skipped: usize,
+    pub has_excluded: bool,
+    pub unopened: Vec<(Place, Unopened)>,
+    /// Test data of installed software that could not be read, as is often its purpose.
+    pub samples: Vec<Place>,
+    /// Everything that was not read in full, faults inside `files` included.
+    pub unreadable: Vec<(Place, Fault)>,
+    /// What demangling the names in `files` may cost.
+    pub demangling: DemanglingBudget,
+    rest_refused: Vec<(Place, Fault)>,
+}
+
+impl Binary {
+    /// The static library that it is an object of, or else the file itself.
+    pub fn library(&self) -> Place {
+        if self.in_static_library { self.place.around() } else { self.place.clone() }
+    }
+
+    fn has_images(&self) -> bool {
+        self.inventory.images().next().is_some()
+    }
+}
+
+impl Build {
+    pub fn read(discovery: Discovery, options: &Options) -> Self {
+        let reader = Reader::new(options.limits.image);
+        let visited = read::all(&discovery, options, &reader);
+        let Discovery {
+            artifacts,
+            matches,
+            searches,
+            patterns_found,
+            has_excluded,
+            unreadable,
+            tree,
+            ..
+        } = discovery;
+        let demangling = reader.names.allowance();
+        let build = Self {
+            matches,
+            searches,
+            patterns_found,
+            has_excluded,
+            unreadable,
+            demangling,
+            ..Self::default()
+        };
+        let mut gathering = Gathering::new(build);
+        for (artifact, visited) in artifacts.iter().zip(visited) {
+            gathering.add_artifact(artifact, visited, &tree);
+        }
+        let mut build = gathering.finish(&artifacts, &tree);
+        // The same order as in the unpacked folder.
+        build
+            .binaries
+            .sort_by(|a, b| (!a.has_images(), &a.place).cmp(&(!b.has_images(), &b.place)));
+        build.with_code = build.binaries.partition_point(Binary::has_images);
+        build
+    }
+
+    pub fn binaries(&self) -> &[Binary] {
+        &self.binaries
+    }
+
+    /// The binaries that hold at least one image.
+    pub fn files(&self) -> &[Binary] {
+        &self.binaries[..self.with_code]
+    }
+
+    pub fn host_only(&self) -> &[Binary] {
+        &self.binaries[self.with_code..]
+    }
+
+    pub fn package(&self, binary: &Binary) -> &Package {
+        &self.packages[binary.package]
+    }
+
+    pub fn owner(&self, binary: &Binary) -> Option<&Owner> {
+        self.package(binary).owner.as_ref()
+    }
+
+    pub fn holds_code(&self) -> bool {
+        self.files().iter().any(|file| file.inventory.holds_code())
+    }
+
+    /// The files with code for AMD's GPUs, and its targets.
+    pub fn amd(&self) -> impl Iterator<Item = (&Place, &BTreeSet<String>)> {
+        self.binaries.iter().filter_map(|it| Some((&it.place, it.inventory.amd_targets.as_ref()?)))
+    }
+
+    /// Every host binary whose headers could be read, those with device code first.
+    pub fn hosts(&self) -> impl Iterator<Item = (&Binary, &Host)> {
+        with_hosts(&self.binaries)
+    }
+
+    pub fn hosts_without_code(&self) -> impl Iterator<Item = (&Binary, &Host)> {
+        with_hosts(self.host_only())
+    }
+
+    /// The binaries without device code, and the files that stand where one might be.
+    pub fn without_code(&self) -> impl Iterator<Item = &Place> {
+        let host_only = self.host_only().iter().map(|binary| &binary.place);
+        host_only.chain(self.unopened.iter().map(|entry| &entry.0))
+    }
+
+    /// Takes in the images that were read for a report alone, and gives the faults found in them.
+    pub fn take_in_the_rest(&mut self) -> Vec<(Place, Fault)> {
+        let mut faults = std::mem::take(&mut self.rest_refused);
+        for file in &mut self.binaries {
+            let found = file.inventory.take_in_the_rest().into_iter();
+            faults.extend(found.map(|fault| (file.place.clone(), fault)));
+        }
+        faults
+    }
+}
+
+fn with_hosts(binaries: &[Binary]) -> impl Iterator<Item = (&Binary, &Host)> {
+    binaries.iter().filter_map(|binary| Some((binary, binary.inventory.host.as_ref()?)))
+}
