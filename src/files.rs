@@ -29,6 +29,6 @@ pub(crate) fn read_capped(stream: impl io::Read, most: u64, kind: &str) -> io::R
 
 /// The text of a file in UTF-8 or, by its byte order mark, UTF-16.
 #[cfg(feature = "cli")]
-pub(crate) fn decode(bytes: &[u8]) -> String {
-    encoding_rs::UTF_8.decode(bytes).0.into_owned()
+pub(crate) fn decode(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
 }

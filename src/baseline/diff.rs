@@ -7,8 +7,9 @@ use rayon::prelude::*;
 
 use super::figures::{self, ResourceChange};
 use super::host::HostChange;
+use super::package::PackageChange;
 use super::setback::{Change, Setback};
-use super::{FileRecord, KernelRecord, Known, Recorded, Snapshot, pair};
+use super::{Comparison, FileRecord, KernelRecord, Known, Recorded};
 use crate::gpu::driver::{Driver, Need};
 use crate::gpu::{Drivers, Gpu, Machine, Route, Target};
 use crate::inventory::resource::Resource;
@@ -19,8 +20,9 @@ pub(crate) struct Diff {
     /// Only those that changed.
     pub files: Vec<FileDiff>,
     pub unchanged_files: usize,
-    /// The packages that are in both builds and changed in size.
-    pub packages: Vec<(String, [u64; 2])>,
+    pub packages: Vec<PackageChange>,
+    /// A sentence for each file or package that no one counterpart fits best.
+    pub ties: Vec<String>,
     pub added_files: Vec<LoneFile>,
     pub removed_files: Vec<LoneFile>,
     /// Only those that changed.
@@ -80,31 +82,33 @@ pub(crate) struct DriverChange {
 }
 
 impl Diff {
-    /// `pairs` holds an index into `old` for each file of `new`.
-    pub fn new(
-        old: &Snapshot,
-        new: &Snapshot,
-        pairs: &[Option<usize>],
-        hosts: &[HostChange],
-    ) -> Self {
+    pub fn new(comparison: &Comparison, hosts: &[HostChange]) -> Self {
+        let (old, new) = (comparison.old.snapshot, comparison.new.snapshot);
+        let ties = comparison.ties();
         let mut diff = Self {
-            packages: package_sizes(&old.packages, &new.packages),
+            packages: comparison.package_changes(),
+            ties: ties.iter().map(|tie| tie.sentence()).collect(),
             hosts: hosts.iter().filter(|change| change.is_change()).cloned().collect(),
             recorded: old.recorded().and(new.recorded()),
             ..Self::default()
         };
-        let mut in_both = Vec::new();
-        for (file, pair) in new.files.iter().zip(pairs) {
-            match pair {
-                Some(at) => in_both.push((&old.files[*at], file)),
-                None => diff.added_files.push(LoneFile::of(file)),
+        let tied: HashSet<_> = ties.iter().map(|tie| &tie.place).collect();
+        let (mut in_both, mut accounted) = (Vec::new(), HashSet::<usize>::new());
+        for (index, file) in new.files.iter().enumerate() {
+            let is_tied =
+                tied.contains(&file.place) || file.package().is_some_and(|it| tied.contains(&it));
+            if comparison.counterpart(index).is_none() && !is_tied {
+                diff.added_files.push(LoneFile::of(file));
             }
+            in_both.extend(comparison.before(index).map(|old| (old, file)));
+            accounted.extend(comparison.fits[index].indexes());
         }
-        let paired: HashSet<&usize> = pairs.iter().flatten().collect();
-        for (at, file) in old.files.iter().enumerate() {
-            if !paired.contains(&at) {
-                diff.removed_files.push(LoneFile::of(file));
-            }
+        for fit in comparison.package_fits.iter().filter(|fit| fit.one().is_none()) {
+            accounted
+                .extend(fit.indexes().iter().flat_map(|&it| &comparison.old.packages[it].records));
+        }
+        for (_, file) in old.files.iter().enumerate().filter(|(at, _)| !accounted.contains(at)) {
+            diff.removed_files.push(LoneFile::of(file));
         }
         let compared = in_both.par_iter().map(|(old, new)| FileDiff::new(old, new));
         diff.files = compared.filter(FileDiff::has_changes).collect();
@@ -116,22 +120,9 @@ impl Diff {
 
 impl LoneFile {
     fn of(file: &FileRecord) -> Self {
-        let (name, shown_name) = (file.name.clone(), file.shown_name().into());
+        let (name, shown_name) = (file.name.clone(), file.shown_name());
         Self { name, shown_name, kernels: file.kernel_count() }
     }
-}
-
-fn package_sizes(old: &[(String, u64)], new: &[(String, u64)]) -> Vec<(String, [u64; 2])> {
-    let [old_names, new_names] =
-        [old, new].map(|all| Vec::from_iter(all.iter().map(|it| it.0.as_str())));
-    let are_lone = (old.len(), new.len()) == (1, 1);
-    let pairs = if are_lone { vec![Some(0)] } else { pair(&old_names, &new_names) };
-    let mut sizes = Vec::new();
-    for ((name, now), at) in new.iter().zip(pairs) {
-        let before = at.map(|at| old[at].1).filter(|before| before != now);
-        sizes.extend(before.map(|before| (name.clone(), [before, *now])));
-    }
-    sizes
 }
 
 type Survivor<'a> = [&'a KernelRecord; 2];
@@ -156,7 +147,7 @@ impl FileDiff {
             name: new.name.clone(),
             stored_bytes: [old.stored_bytes, new.stored_bytes],
             kernels: [old, new].map(FileRecord::kernel_count),
-            shown_name: new.shown_name().into(),
+            shown_name: new.shown_name(),
             sizes: sizes.into_iter().filter(|(_, [old, new])| old != new).collect(),
             grown: grown(&before, new),
             coverage: coverage(&survivors, &before, new),
@@ -218,18 +209,23 @@ fn grown(before: &Known, new: &FileRecord) -> Vec<(String, [u64; 2])> {
     grown
 }
 
-/// A kernel that is new to its template is compared as the template is as a whole.
+/// A new kernel is compared as its template is as a whole, and a new template as its file is.
 fn coverage(survivors: &[Survivor], before: &Known, new: &FileRecord) -> Vec<CoverageChange> {
     let old = before.file;
-    let mut renewed = Vec::new();
+    let (mut renewed, mut of_new_templates) = (Vec::new(), 0);
     for kernels in new.templates() {
         let known = before.template(&kernels[0].template);
         let count =
             kernels.iter().filter(|kernel| before.kernel(kernel.identity).is_none()).count();
-        if count > 0 && !known.is_empty() {
+        if known.is_empty() {
+            of_new_templates += count;
+        } else if count > 0 {
             renewed.push(([known, kernels], count));
         }
     }
+    renewed.extend(
+        (of_new_templates > 0).then_some(([&old.kernels[..], &new.kernels], of_new_templates)),
+    );
     let mut by_codes: BTreeMap<[Vec<_>; 2], usize> = BTreeMap::new();
     for pair in survivors {
         *by_codes.entry(pair.map(|kernel| kernel.codes().collect())).or_default() += 1;

@@ -1,8 +1,7 @@
 //! How host code changed between two builds.
 
-use std::collections::BTreeSet;
-
-use super::{FileRecord, Snapshot, pair};
+use super::Snapshot;
+use super::comparison::Comparison;
 use crate::gpu::driver::Need;
 use crate::gpu::library::Library;
 
@@ -29,37 +28,27 @@ impl HostChange {
     }
 }
 
-impl Snapshot {
-    /// Each with its file, and its index among `Build::hosts`.
-    fn hosts(&self) -> Vec<(&FileRecord, usize, &BTreeSet<Library>)> {
-        let files =
-            self.files.iter().filter(|file| file.libraries.is_some()).chain(&self.host_only);
-        let hosts = files.enumerate();
-        hosts.filter_map(|(index, file)| Some((file, index, file.libraries.as_ref()?))).collect()
-    }
-
-    /// With `are_lone`, each snapshot is of one file, and the two are compared whatever their names.
-    pub fn hosts_since(&self, old: &Self, are_lone: bool) -> Vec<HostChange> {
-        let (old, new) = (old.hosts(), self.hosts());
-        let [old_names, new_names] =
-            [&old, &new].map(|hosts| Vec::from_iter(hosts.iter().map(|host| host.0.name.as_str())));
-        let pairs = if are_lone && (old.len(), new.len()) == (1, 1) {
-            vec![Some(0)]
-        } else {
-            pair(&old_names, &new_names)
-        };
-        let change =
-            |(at, &(file, index, new)): (Option<usize>, &(&FileRecord, _, &BTreeSet<Library>))| {
-                let (old_file, _, old) = old[at?];
-                Some(HostChange {
-                    name: file.name.clone(),
-                    shown_name: file.shown_name().into(),
-                    index,
-                    added: new.difference(old).cloned().collect(),
-                    removed: old.difference(new).cloned().collect(),
-                    needs: [old_file.facts.need, file.facts.need],
-                })
-            };
-        pairs.into_iter().zip(&new).filter_map(change).collect()
+impl Comparison<'_> {
+    /// In the order of the new build's `Build::hosts`.
+    pub fn host_changes(&self) -> Vec<HostChange> {
+        let Snapshot { files, host_only, .. } = self.new.snapshot;
+        let all = files.iter().filter(|file| file.libraries.is_some()).chain(host_only);
+        let indexes = all.enumerate().filter(|(_, file)| file.libraries.is_some()).map(|it| it.0);
+        let hosts =
+            self.new.records.iter().zip(&self.fits).filter(|(file, _)| file.libraries.is_some());
+        let mut changes = Vec::new();
+        for (index, (file, fit)) in indexes.zip(hosts) {
+            let Some(old_file) = fit.one().map(|old| self.old.records[old]) else { continue };
+            let (Some(old), Some(new)) = (&old_file.libraries, &file.libraries) else { continue };
+            changes.push(HostChange {
+                name: file.name.clone(),
+                shown_name: file.shown_name(),
+                index,
+                added: new.difference(old).cloned().collect(),
+                removed: old.difference(new).cloned().collect(),
+                needs: [old_file.facts.need, file.facts.need],
+            });
+        }
+        changes
     }
 }

@@ -14,6 +14,7 @@ use crate::names::Identity;
 
 const LABEL_WIDTH: usize = 72;
 
+#[derive(Clone)]
 pub(crate) struct KernelRecord {
     pub identity: Identity,
     /// Its identity without its parameters, if that was recorded.
@@ -27,6 +28,7 @@ pub(crate) struct KernelRecord {
     pub copies: Vec<KernelCopy>,
 }
 
+#[derive(Clone)]
 pub(crate) struct KernelCopy {
     pub code: Arc<Code>,
     /// For each of the code's candidates.

@@ -1,5 +1,6 @@
 //! Snapshots, and matching one build with another.
 
+mod comparison;
 pub(crate) mod diff;
 pub(crate) mod figures;
 mod forget;
@@ -8,22 +9,25 @@ pub(crate) mod host;
 mod kernel;
 mod known;
 pub(crate) mod lost;
+mod moves;
+pub(crate) mod package;
 mod pairing;
 mod record;
 pub(crate) mod setback;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use rayon::prelude::*;
 
+pub(crate) use comparison::Comparison;
 pub(crate) use format::is_snapshot;
 pub(crate) use kernel::KernelRecord;
 pub(crate) use known::{Basis, Known, REGISTER_NOISE};
-pub(crate) use pairing::pair;
+use package::PackageRecord;
 pub(crate) use record::{FileRecord, Recorded};
 
 use crate::device_code::{BuildCode, FileCode};
-use crate::input::{NESTING, Place, without_versions};
+use crate::input::{Exclusions, Place, without_versions};
 use crate::inventory::HostKind;
 use crate::load::{FileFacts, HostFile};
 use crate::printable::printable;
@@ -34,8 +38,8 @@ pub(crate) struct Snapshot {
     pub files: Vec<FileRecord>,
     /// The host binaries without device code. These records have only a name and a host.
     pub host_only: Vec<FileRecord>,
-    /// The packages on disk, each with its size.
-    pub packages: Vec<(String, u64)>,
+    /// Those on disk.
+    pub packages: Vec<PackageRecord>,
 }
 
 impl Snapshot {
@@ -62,19 +66,29 @@ impl Snapshot {
             lasting_names(&places).into_iter().zip(build.hosts_without_code()).zip(codes)
         {
             host_only.push(FileRecord {
-                name,
-                path: Some(path_of(&binary.place)),
                 facts: code.file.facts,
                 // Nothing loads an object, and a build folder has thousands.
                 libraries: (host.kind != HostKind::Object).then(|| host.needed_libraries()),
-                ..FileRecord::default()
+                ..FileRecord::named(binary, name)
             });
         }
 
-        let packages = build.opened.iter().filter(|opened| opened.is_release);
-        let (packages, sizes): (Vec<_>, Vec<u64>) =
-            packages.map(|it| (&it.place, it.bytes)).unzip();
-        let packages = lasting_names(&packages).into_iter().zip(sizes).collect();
+        let mut members: HashMap<&str, Vec<(String, u64)>> = HashMap::new();
+        for (place, bytes) in &build.large_members {
+            members.entry(&place.file).or_default().push((stored(place.short()), *bytes));
+        }
+        let releases = Vec::from_iter(build.opened.iter().filter(|opened| opened.is_release));
+        let names = lasting_names(&Vec::from_iter(releases.iter().map(|it| &it.place)));
+        let mut packages = Vec::new();
+        for (opened, name) in releases.into_iter().zip(names) {
+            packages.push(PackageRecord {
+                name,
+                place: opened.place.clone(),
+                bytes: opened.bytes,
+                unpacked_bytes: Some(opened.unpacked_bytes),
+                members: members.remove(opened.place.file.as_str()).unwrap_or_default(),
+            });
+        }
         let mut snapshot = Self { files, host_only, packages };
         snapshot.tie();
         snapshot
@@ -82,19 +96,16 @@ impl Snapshot {
 
     /// Gives each file the host that `load` is asked about.
     fn tie(&mut self) {
-        for file in &mut self.files {
-            let codes: BTreeSet<_> = file.kernels.iter().flat_map(KernelRecord::codes).collect();
-            file.codes = codes.into_iter().cloned().collect();
-        }
-        let mut archives: HashMap<&str, usize> = HashMap::new();
+        self.files.iter_mut().for_each(FileRecord::gather_codes);
+        let mut archives: HashMap<Place, usize> = HashMap::new();
         let mut variants: HashMap<&str, usize> = HashMap::new();
         let mut facts = Vec::new();
         for (index, file) in self.files.iter().enumerate() {
-            let archive = file.name.rsplit_once(NESTING).filter(|_| file.in_static_library);
+            let archive = file.in_static_library.then(|| file.place.around());
             facts.push(FileFacts {
                 host: file.facts,
                 codes: file.codes.clone(),
-                library: archive.map_or(index, |(name, _)| *archives.entry(name).or_insert(index)),
+                library: archive.map_or(index, |place| *archives.entry(place).or_insert(index)),
                 variant_of: file
                     .variant_of
                     .as_deref()
@@ -106,8 +117,32 @@ impl Snapshot {
         }
     }
 
-    pub fn names(&self) -> Vec<&str> {
-        self.files.iter().map(|file| file.name.as_str()).collect()
+    /// Leaves out what reading its artifact under `exclude` would have.
+    pub fn exclude(&mut self, exclude: &Exclusions) {
+        let is_kept = |file: &mut FileRecord| {
+            let aliases = file.aliases.iter().map(|path| Place::at(file.place.base(), path));
+            let Some(place) =
+                [file.place.clone()].into_iter().chain(aliases).find(|it| !exclude.excludes(it))
+            else {
+                return false;
+            };
+            if place != file.place {
+                (file.name, file.place) = (stored(&place.lasting_name()), place);
+            }
+            true
+        };
+        self.files.retain_mut(is_kept);
+        self.host_only.retain_mut(is_kept);
+        self.packages.retain(|package| !exclude.excludes(&package.place));
+        for PackageRecord { place, members, .. } in &mut self.packages {
+            members.retain(|(name, _)| !exclude.excludes(&place.inside(name)));
+        }
+        self.tie();
+    }
+
+    /// Whether its paths are as they really were.
+    fn has_versions(&self) -> bool {
+        self.files.first().is_none_or(|file| file.has_versions)
     }
 }
 
@@ -132,10 +167,6 @@ fn lasting_names(places: &[&Place]) -> Vec<String> {
         }
     }
     names.iter().map(|name| stored(name)).collect()
-}
-
-fn path_of(place: &Place) -> String {
-    Place { file: place.relative.clone(), ..place.clone() }.to_string()
 }
 
 /// A name as a snapshot's line can hold it.

@@ -1,61 +1,322 @@
-//! Which file of one build is which file of another.
+//! Which name of one build is which name of another. The closest wins, and nothing is guessed.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::cell::OnceCell;
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-use crate::input::ending;
+use crate::input::{NESTING, releases_in, without_releases, without_versions};
 
 /// Paths are compared by this many of their last parts at most.
 const MOST_PARTS: usize = 32;
 
-/// For each new name, the index of the old one whose path ends most like it.
-/// Equal names pair in order, and only a file with an equal name is paired twice.
-pub(crate) fn pair(old: &[&str], new: &[&str]) -> Vec<Option<usize>> {
-    let mut pairs = vec![None; new.len()];
-    let mut is_taken = vec![false; old.len()];
-    for parts in (1..=MOST_PARTS).rev() {
-        let mut free: HashMap<&str, VecDeque<usize>> = HashMap::new();
-        for (index, name) in old.iter().enumerate().filter(|&(index, _)| !is_taken[index]) {
-            free.entry(ending(name, parts)).or_default().push_back(index);
+/// Among more pairs of namesakes than this, only equal paths are told apart.
+const MOST_RIVALS: usize = 250_000;
+
+/// A file or a package.
+#[derive(Clone)]
+pub(super) struct Candidate {
+    pub path: String,
+    /// Those of `path`, without versions.
+    parts: Vec<String>,
+    /// How many of the last `parts` lie in what was searched.
+    own_parts: usize,
+    pub has_code: bool,
+}
+
+/// What a new name is among the old ones.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) enum Fit {
+    #[default]
+    None,
+    One(usize),
+    /// These fit it equally, or another name fits them as well as it does.
+    Tie(Vec<usize>),
+}
+
+pub(super) struct Pairing<'a> {
+    pub old: &'a [&'a Candidate],
+    pub new: &'a [&'a Candidate],
+    /// Whether the old paths have their versions and tags.
+    pub has_versions: bool,
+    /// Equal for old names between which a choice makes no difference.
+    pub fingerprint: &'a dyn Fn(usize) -> u64,
+}
+
+/// What tells namesakes apart.
+struct Marks {
+    releases: BTreeSet<String>,
+    words: BTreeSet<String>,
+    numbers: Vec<u64>,
+}
+
+/// The first field counts the most.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Closeness {
+    releases: (usize, Reverse<usize>),
+    words: (usize, Reverse<usize>),
+    version_gap: Reverse<Vec<u64>>,
+    is_beside_sure_ones: bool,
+    is_of_a_kind: bool,
+}
+
+impl Candidate {
+    /// `own` is the end of `path` that lies in what was searched.
+    pub fn new(path: String, own: &str, has_code: bool) -> Self {
+        let lasting = |part| without_versions(part).trim_end_matches(['/', NESTING]).to_owned();
+        let parts = path.split_inclusive(['/', NESTING]).map(lasting).collect();
+        Self { parts, own_parts: own.split(['/', NESTING]).count(), path, has_code }
+    }
+
+    /// How many of their last parts are alike.
+    pub fn parts_like(&self, other: &Self) -> usize {
+        self.parts.iter().rev().zip(other.parts.iter().rev()).take_while(|(a, b)| a == b).count()
+    }
+
+    fn ending(&self, parts: usize) -> &[String] {
+        &self.parts[self.parts.len().saturating_sub(parts)..]
+    }
+
+    /// The path without its last parts.
+    pub fn start(&self, parts: usize) -> &str {
+        let end = self.path.rmatch_indices(['/', NESTING]).nth(parts - 1);
+        end.map_or("", |(at, _)| &self.path[..=at])
+    }
+
+    fn marks(&self) -> Marks {
+        let rest = without_releases(&self.path);
+        let words = || rest.split(|c: char| !c.is_ascii_alphanumeric()).filter(|it| !it.is_empty());
+        let own = without_releases(&self.path[self.start(self.own_parts).len()..]);
+        Marks {
+            releases: releases_in(&self.path),
+            words: words().filter(|word| word.parse::<u64>().is_err()).map(String::from).collect(),
+            numbers: own.split(|c: char| !c.is_ascii_alphanumeric()).flat_map(str::parse).collect(),
         }
-        // Of several namesakes, the likeliest lies beside the files that have none.
-        let start = |index: usize| old[index].strip_suffix(ending(old[index], parts));
-        let mut sure = HashSet::new();
-        for name in new {
-            if let Some(candidates) = free.get(ending(name, parts))
-                && candidates.len() == 1
-            {
-                sure.insert(start(candidates[0]));
+    }
+}
+
+fn overlap(a: &BTreeSet<String>, b: &BTreeSet<String>) -> (usize, Reverse<usize>) {
+    (a.intersection(b).count(), Reverse(a.symmetric_difference(b).count()))
+}
+
+impl Pairing<'_> {
+    /// One for each new name. Names that end alike for longer are paired first.
+    pub fn fits(&self) -> Vec<Fit> {
+        let mut fits = vec![Fit::None; self.new.len()];
+        let mut is_taken = vec![false; self.old.len()];
+        let longest = self.new.iter().map(|it| it.parts.len()).max().unwrap_or(0);
+        for parts in (1..=longest.min(MOST_PARTS)).rev() {
+            let mut groups: HashMap<&[String], [Vec<usize>; 2]> = HashMap::new();
+            for (index, name) in self.new.iter().enumerate().filter(|it| fits[it.0] == Fit::None) {
+                groups.entry(name.ending(parts)).or_default()[1].push(index);
+            }
+            for (index, name) in self.old.iter().enumerate().filter(|it| !is_taken[it.0]) {
+                if let Some([old, _]) = groups.get_mut(name.ending(parts)) {
+                    old.push(index);
+                }
+            }
+            // Of several namesakes, the likeliest lies beside the files that have none.
+            let lone = groups.values().filter(|[old, _]| old.len() == 1);
+            let sure: HashSet<&str> = lone.map(|[old, _]| self.old[old[0]].start(parts)).collect();
+            for [old, new] in groups.values().filter(|[old, _]| !old.is_empty()) {
+                let is_sure = |index: usize| sure.contains(self.old[index].start(parts));
+                for (index, fit) in self.among_namesakes(old, new, &is_sure) {
+                    fit.indexes().iter().for_each(|&old| is_taken[old] = true);
+                    fits[index] = fit;
+                }
             }
         }
-        for namesakes in free.values_mut() {
-            namesakes.make_contiguous().sort_by_key(|&index| !sure.contains(&start(index)));
+        self.share(&mut fits);
+        fits
+    }
+
+    /// A build for one more Python is compared with a twin that already has a counterpart.
+    fn share(&self, fits: &mut [Fit]) {
+        let mut twins: HashMap<_, [Vec<usize>; 2]> = HashMap::new();
+        for (index, name) in self.new.iter().enumerate().filter(|it| fits[it.0] == Fit::None) {
+            twins.entry(self.twin_key(name)).or_default()[1].push(index);
         }
-        for (name, pair) in new.iter().zip(&mut pairs).filter(|(_, pair)| pair.is_none()) {
-            *pair = free.get_mut(ending(name, parts)).and_then(VecDeque::pop_front);
-            if let Some(index) = *pair {
-                is_taken[index] = true;
+        if twins.is_empty() {
+            return;
+        }
+        for (index, name) in self.old.iter().enumerate() {
+            if let Some([old, _]) = twins.get_mut(&self.twin_key(name)) {
+                old.push(index);
+            }
+        }
+        for [old, new] in twins.values().filter(|[old, new]| old.len() * new.len() <= MOST_RIVALS) {
+            for &index in new {
+                for (index, fit) in self.among_namesakes(old, &[index], &|_| false) {
+                    fits[index] = fit;
+                }
             }
         }
     }
-    let by_name: HashMap<&str, usize> = old.iter().copied().zip(0..).collect();
-    pairs.into_iter().zip(new).map(|(pair, name)| pair.or(by_name.get(name).copied())).collect()
+
+    fn twin_key<'c>(&self, name: &'c Candidate) -> (&'c [String], BTreeSet<String>) {
+        let releases = self.has_versions.then(|| releases_in(&name.path));
+        (name.ending(name.own_parts), releases.unwrap_or_default())
+    }
+
+    /// Gives those of `new` that found something.
+    fn among_namesakes(
+        &self,
+        old: &[usize],
+        new: &[usize],
+        is_sure: &dyn Fn(usize) -> bool,
+    ) -> Vec<(usize, Fit)> {
+        if let (&[old], &[new]) = (old, new) {
+            return vec![(new, Fit::One(old))];
+        }
+        if old.len() * new.len() > MOST_RIVALS {
+            return self.by_equal_paths(old, new);
+        }
+        let old_marks = Vec::from_iter(old.iter().map(|&index| self.old[index].marks()));
+        let mut pairs = Vec::new();
+        for &new in new {
+            let now = self.new[new].marks();
+            for (&old, was) in old.iter().zip(&old_marks) {
+                let gaps = was.numbers.iter().zip(&now.numbers).map(|(a, b)| a.abs_diff(*b));
+                let closeness = Closeness {
+                    releases: overlap(&was.releases, &now.releases),
+                    words: overlap(&was.words, &now.words),
+                    version_gap: Reverse(gaps.collect()),
+                    is_beside_sure_ones: is_sure(old),
+                    is_of_a_kind: self.old[old].has_code == self.new[new].has_code,
+                };
+                pairs.push((Reverse(closeness), new, old));
+            }
+        }
+        pairs.sort();
+        let (mut fits, mut taken): (HashMap<usize, Fit>, HashSet<usize>) = Default::default();
+        let fingerprints = HashMap::<_, _>::from_iter(old.iter().map(|&it| (it, OnceCell::new())));
+        let fingerprint =
+            |index: usize| *fingerprints[&index].get_or_init(|| (self.fingerprint)(index));
+        for equals in pairs.chunk_by(|a, b| a.0 == b.0) {
+            let free = equals.iter().map(|it| (it.1, it.2));
+            let free = Vec::from_iter(
+                free.filter(|(new, old)| !fits.contains_key(new) && !taken.contains(old)),
+            );
+            let wanted: HashSet<usize> = free.iter().map(|it| it.1).collect();
+            let is_contested = free.chunk_by(|a, b| a.0 == b.0).count() > wanted.len();
+            let mut tied: Vec<usize> = Vec::new();
+            for own in free.chunk_by(|a, b| a.0 == b.0) {
+                let new = own[0].0;
+                let olds =
+                    Vec::from_iter(own.iter().map(|it| it.1).filter(|it| !taken.contains(it)));
+                let Some(&first) = olds.first() else { continue };
+                let is_twin = || self.twin_key(self.old[first]) == self.twin_key(self.new[new]);
+                if olds[1..].iter().all(|&it| fingerprint(it) == fingerprint(first))
+                    && (!is_contested || is_twin())
+                {
+                    taken.insert(first);
+                    fits.insert(new, Fit::One(first));
+                } else {
+                    tied.extend(&olds);
+                    fits.insert(new, Fit::Tie(olds));
+                }
+            }
+            taken.extend(tied);
+        }
+        fits.into_iter().collect()
+    }
+
+    fn by_equal_paths(&self, old: &[usize], new: &[usize]) -> Vec<(usize, Fit)> {
+        let own = |name: &Candidate| name.path[name.start(name.own_parts).len()..].to_owned();
+        let by_path: HashMap<String, usize> =
+            old.iter().map(|&it| (own(self.old[it]), it)).collect();
+        let fit = |index: usize| match by_path.get(&own(self.new[index])) {
+            Some(&old) => Fit::One(old),
+            None => Fit::Tie(old.iter().copied().take(2).collect()),
+        };
+        new.iter().map(|&index| (index, fit(index))).collect()
+    }
+}
+
+impl Fit {
+    pub fn one(&self) -> Option<usize> {
+        if let Self::One(index) = *self { Some(index) } else { None }
+    }
+
+    pub fn indexes(&self) -> &[usize] {
+        match self {
+            Self::None => &[],
+            Self::One(index) => std::slice::from_ref(index),
+            Self::Tie(indexes) => indexes,
+        }
+    }
+
+    /// For indexes into `among`, which has those of a longer list.
+    pub fn widened(self, among: &[usize]) -> Self {
+        match self {
+            Self::None => Self::None,
+            Self::One(index) => Self::One(among[index]),
+            Self::Tie(indexes) => {
+                Self::Tie(indexes.into_iter().map(|index| among[index]).collect())
+            }
+        }
+    }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::pair;
+    use super::Fit::{None, One, Tie};
+    use super::*;
+
+    /// No two of the old files are alike.
+    fn pair(old: &[&str], new: &[&str]) -> Vec<Fit> {
+        let [old, new] = [old, new]
+            .map(|all| Vec::from_iter(all.iter().map(|&it| Candidate::new(it.into(), it, true))));
+        let [old, new] = [&old, &new].map(Vec::from_iter);
+        Pairing { old: &old, new: &new, has_versions: true, fingerprint: &|index| index as u64 }
+            .fits()
+    }
 
     #[test]
     fn the_longest_common_ending_wins() {
         let old = ["a.whl!one/_C.so", "a.whl!two/_C.so", "a.whl!gone.so"];
         let new = ["two/_C.so", "three/_C.so", "one/_C.so", "new.so"];
-        assert_eq!(pair(&old, &new), [Some(1), None, Some(0), None]);
-        assert_eq!(pair(&["a.whl!p/_C.so"], &["_C.so"]), [Some(0)]);
+        assert_eq!(pair(&old, &new), [One(1), None, One(0), None]);
+        assert_eq!(pair(&["a.whl!p/_C.so"], &["_C.so"]), [One(0)]);
     }
 
     #[test]
     fn neighbours_tell_namesakes_apart() {
         let old = ["one/_C.so", "two/_C.so", "two/_moe.so"];
-        assert_eq!(pair(&old, &["_C.so", "_moe.so"]), [Some(1), Some(2)]);
+        assert_eq!(pair(&old, &["_C.so", "_moe.so"]), [One(1), One(2)]);
+    }
+
+    #[test]
+    fn the_toolkit_counts_before_the_python_and_that_before_the_version() {
+        let wheel = |version: &str, python: &str| {
+            format!("ops-{version}-{python}-{python}-linux_x86_64.whl")
+        };
+        let old = [
+            wheel("1.0+cu118", "cp311"),
+            wheel("1.0+cu128", "cp311"),
+            wheel("1.4+cu128", "cp311"),
+            wheel("1.5+cu128", "cp312"),
+        ];
+        for (new, expected) in [
+            (wheel("1.5+cu118", "cp312"), One(0)),
+            (wheel("1.1+cu128", "cp311"), One(1)),
+            (wheel("1.5+cu128", "cp311"), One(2)),
+            (wheel("1.0+cu128", "cp312"), One(3)),
+            (wheel("1.0+cu124", "cp311"), Tie(vec![0, 1])),
+        ] {
+            assert_eq!(
+                pair(&Vec::from_iter(old.iter().map(String::as_str)), &[&new]),
+                [expected],
+                "{new}"
+            );
+        }
+    }
+
+    #[test]
+    fn only_a_twin_shares_a_counterpart() {
+        let twins = ["_C.cpython-311-x86_64-linux-gnu.so", "_C.cpython-312-x86_64-linux-gnu.so"];
+        assert_eq!(pair(&twins[..1], &twins), [One(0), One(0)]);
+        let toolkits = ["cuda-12.8/libops.so", "cuda-13.0/libops.so"];
+        assert_eq!(pair(&toolkits[..1], &toolkits), [One(0), None]);
+        assert_eq!(pair(&["libops.so"], &toolkits), [Tie(vec![0]), Tie(vec![0])]);
     }
 }

@@ -1,25 +1,31 @@
 //! The facts that a snapshot keeps of a file.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use rayon::prelude::*;
 
 use super::kernel::KernelRecord;
-use super::path_of;
 use crate::device_code::FileCode;
 use crate::gpu::library::Library;
 use crate::gpu::{Gpu, Machine, Target};
+use crate::input::{Binary, Place};
 use crate::inventory::Host;
+use crate::inventory::resource::Resource;
 use crate::load::{Code, Floor, HostFacts, HostFile, Loading, load_kernel};
 use crate::names::Identity;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct FileRecord {
     /// Without versions.
     pub name: String,
-    /// Its path as it really is. A stored snapshot does not have that.
-    pub path: Option<String>,
+    /// From `name` if the snapshot is from before paths were kept.
+    pub place: Place,
+    pub has_versions: bool,
+    /// The other paths that links give it in the same folder or package.
+    pub aliases: Vec<String>,
+    pub file_bytes: u64,
     pub stored_bytes: u64,
     /// As other reports count them, where that is not the number of `kernels`.
     pub counted_kernels: Option<usize>,
@@ -72,7 +78,7 @@ impl Recorded {
 }
 
 /// All of a file's images for one target.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct ImageRecord {
     pub stored_bytes: u64,
     /// The part of those that is PTX strings.
@@ -80,6 +86,19 @@ pub(crate) struct ImageRecord {
 }
 
 impl FileRecord {
+    /// With only what says which file it is.
+    pub(super) fn named(binary: &Binary, name: String) -> Self {
+        let aliases = binary.aliases.iter().filter(|it| it.base() == binary.place.base());
+        Self {
+            name,
+            place: binary.place.clone(),
+            has_versions: true,
+            aliases: aliases.map(Place::path).collect(),
+            in_static_library: binary.in_static_library,
+            ..Self::default()
+        }
+    }
+
     pub(super) fn of(code: &FileCode, name: String, variant_of: Option<String>) -> Self {
         let inventory = &code.file.inventory;
         let mut images: BTreeMap<Target, ImageRecord> = BTreeMap::new();
@@ -107,24 +126,52 @@ impl FileRecord {
                 None => drop(by_identity.insert(record.identity, record)),
             }
         }
-        let mut kernels: Vec<_> = by_identity.into_values().collect();
-        kernels.sort_by(|a, b| {
-            (&a.template, &a.label, a.identity).cmp(&(&b.template, &b.label, b.identity))
-        });
-        Self {
-            name,
-            path: Some(path_of(code.place())),
+        let kernels = Vec::from_iter(by_identity.into_values());
+        let mut record = Self {
+            file_bytes: code.file.bytes,
             stored_bytes: inventory.stored_bytes(),
             counted_kernels: Some(code.kernel_count()).filter(|&count| count != kernels.len()),
             recorded: Recorded::ALL,
             facts: code.facts.host,
             libraries: inventory.host.as_ref().map(Host::needed_libraries),
-            in_static_library: code.file.in_static_library,
             variant_of,
             images,
             kernels,
-            ..Self::default()
+            ..Self::named(code.file, name)
+        };
+        record.put_in_order();
+        record
+    }
+
+    /// After a change to `kernels`.
+    pub(super) fn put_in_order(&mut self) {
+        self.kernels.sort_by(|a, b| {
+            (&a.template, &a.label, a.identity).cmp(&(&b.template, &b.label, b.identity))
+        });
+        self.gather_codes();
+    }
+
+    pub(super) fn gather_codes(&mut self) {
+        let codes: BTreeSet<_> = self.kernels.iter().flat_map(KernelRecord::codes).collect();
+        self.codes = codes.into_iter().cloned().collect();
+    }
+
+    pub(super) fn package(&self) -> Option<Place> {
+        if self.in_static_library { self.place.around().package() } else { self.place.package() }
+    }
+
+    /// The same for files against which any build gets the same findings, but for its size.
+    pub(super) fn fingerprint(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        (&self.libraries, self.facts.need, self.facts.processor).hash(&mut hasher);
+        for kernel in &self.kernels {
+            kernel.identity.hash(&mut hasher);
+            kernel.codes().for_each(|code| code.hash(&mut hasher));
+            for (_, figures) in kernel.figures() {
+                Resource::ALL.map(|resource| figures.get(resource)).hash(&mut hasher);
+            }
         }
+        hasher.finish()
     }
 
     pub fn kernel_count(&self) -> usize {
@@ -132,8 +179,8 @@ impl FileRecord {
     }
 
     /// For a report.
-    pub fn shown_name(&self) -> &str {
-        self.path.as_deref().unwrap_or(&self.name)
+    pub fn shown_name(&self) -> String {
+        self.place.path()
     }
 
     /// Whether it can be compared with `old` on a GPU. An old snapshot may not say whether its file

@@ -254,7 +254,10 @@ impl CheckArgs {
         // The process is about to end, and freeing a large inventory takes a tenth of a second.
         let mut build =
             ManuallyDrop::new(self.reading.read(discovery, &policy.exclude, &depths, extras));
-        if build.files().is_empty() && build.has_excluded && self.has_device_code(patterns()) {
+        if build.files().is_empty()
+            && !build.excluded.is_empty()
+            && self.has_device_code(patterns())
+        {
             problems.push(Problem::new("`exclude` leaves no device code to judge"));
         }
         let build_code = ManuallyDrop::new(BuildCode::new(&build));

@@ -1,8 +1,8 @@
 use super::output::TableFormat;
 use super::reading::Reading;
 use super::{Fallible, output};
+use crate::baseline::Comparison;
 use crate::baseline::diff::Diff;
-use crate::baseline::pair;
 use crate::diagnostic::Problem;
 use crate::input::{Exclusion, Exclusions};
 use crate::report::diff;
@@ -29,7 +29,7 @@ pub(super) struct DiffArgs {
     #[arg(long)]
     all: bool,
 
-    /// Leave out an artifact's files and members that match; may be repeated
+    /// Leave out the files and members that match; may be repeated
     #[arg(long, value_name = "GLOB", value_parser = Exclusions::parse)]
     exclude: Vec<Exclusion>,
 
@@ -44,17 +44,17 @@ impl DiffArgs {
         let mut new = self.reading.snapshot_of(&self.new, &exclude)?;
         new.level_with(&old);
         old.level_with(&new);
-        // Two lone files were named in order to be compared, whatever they are called.
-        let are_lone = old.files.len() == 1 && new.files.len() == 1;
-        let pairs = if are_lone { vec![Some(0)] } else { pair(&old.names(), &new.names()) };
-        if pairs.iter().all(Option::is_none) {
-            return Err(Problem::new(format!(
-                "no file in {} matches one in {}",
-                self.new, self.old
-            ))
-            .into());
+        let comparison = Comparison::new(&old, &new, true);
+        if comparison.is_empty() {
+            let problem =
+                Problem::new(format!("no file in {} matches one in {}", self.new, self.old));
+            return Err(comparison
+                .ties()
+                .first()
+                .map_or(problem.clone(), |tie| problem.with_hint(tie.sentence()))
+                .into());
         }
-        let changes = Diff::new(&old, &new, &pairs, &new.hosts_since(&old, are_lone));
+        let changes = Diff::new(&comparison, &comparison.host_changes());
         Ok(output::print(self.format == TableFormat::Text, |out| match self.format {
             TableFormat::Text => diff::text::write(&changes, self.all, out),
             TableFormat::Markdown => diff::markdown::write(&changes, out),

@@ -95,8 +95,10 @@ impl Reading {
             Ok(bytes) => Snapshot::parse(&bytes),
             Err(error) => Err(error.to_string()),
         };
-        Ok(parsed
-            .map_err(|cause| Problem::new(format!("cannot read the snapshot {path}: {cause}")))?)
+        let mut snapshot = parsed
+            .map_err(|cause| Problem::new(format!("cannot read the snapshot {path}: {cause}")))?;
+        snapshot.exclude(exclude);
+        Ok(snapshot)
     }
 }
 

@@ -19,6 +19,8 @@ pub(crate) struct SupportTable<'a> {
     pub unjudged: Vec<&'a Place>,
     /// The packages that were named or found, and have no device code at all.
     pub without_code: Vec<&'a Place>,
+    /// Test data that could not be read.
+    pub samples: &'a [Place],
 }
 
 pub(crate) struct SupportRow<'a> {
@@ -50,6 +52,7 @@ impl<'a> SupportTable<'a> {
             driver: machines.first().and_then(|machine| machine.driver()),
             rows: build_code.packages().all.par_iter().map(row).collect(),
             without_code: build.releases_without_code.iter().collect(),
+            samples: &build.samples,
             unjudged,
         };
         table.drop_harmless_host_rows();

@@ -3,19 +3,8 @@
 //! Nothing else stands in for a file: not another version, nor a build for another Python.
 
 use std::collections::HashMap;
-use std::sync::LazyLock;
 
-use regex::Regex;
-
-use crate::input::{Binary, NESTING, without_versions};
-
-static RELEASES: LazyLock<[Regex; 2]> = LazyLock::new(|| {
-    [
-        r"(?i-u)(cuda|cu)[-_.]?v?1\d(?:[._]?\d(?:\.\d+)?)?x?((?u:[^0-9])|$)",
-        r"(?i-u)(torch|rocm)[-_.]?v?\d+(?:\.\d+){0,2}(?:_\d\d?)?((?u:[^0-9])|$)",
-    ]
-    .map(|pattern| Regex::new(pattern).expect("a fixed pattern"))
-});
+use crate::input::{Binary, NESTING, without_releases, without_versions};
 
 /// A package, and a path in it without the release.
 type Family = (usize, String);
@@ -46,13 +35,7 @@ fn family(binary: &Binary) -> Option<Family> {
     let place = binary.library();
     let inner =
         place.member.as_ref().and_then(|it| it.rsplit(NESTING).next()).unwrap_or(&place.file);
-    if !RELEASES.iter().any(|release| release.is_match(inner)) {
-        return None;
-    }
-    let mut path = inner.to_owned();
-    for release in &*RELEASES {
-        path = release.replace_all(&path, "${1}${2}").into();
-    }
+    let mut path = Some(without_releases(inner)).filter(|path| path != inner)?;
     // Each toolkit's copy of these has its own number: cuda_v12/libcublas.so.12.
     if place.is_nvidias() {
         path = without_versions(&path);

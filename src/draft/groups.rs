@@ -53,15 +53,7 @@ impl<'a> FileGroup<'a> {
 
 /// By file name, by path, and by package and path. A static library stands for its objects.
 pub(super) fn globs(code: &FileCode) -> [String; 3] {
-    let place = code.place();
-    let whole = place
-        .member
-        .iter()
-        .fold(place.relative.clone(), |file, member| format!("{file}{NESTING}{member}"));
-    let whole = whole
-        .rsplit_once(NESTING)
-        .filter(|_| code.file.in_static_library)
-        .map_or(whole.as_str(), |(archive, _)| archive);
-    let path = whole.rsplit(NESTING).next().unwrap_or(whole);
-    [file_name(path), path, whole].map(lasting_glob)
+    let whole = code.library().path();
+    let path = whole.rsplit(NESTING).next().unwrap_or(&whole);
+    [file_name(path), path, &whole].map(lasting_glob)
 }

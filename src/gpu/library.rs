@@ -58,7 +58,7 @@ pub(crate) fn release_of(path: &str, needed: &BTreeSet<Library>) -> Option<u16> 
 }
 
 /// A library by its name, which is the same in every build that needs it.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Library {
     /// Without any hash, or any version after the first number.
     name: String,

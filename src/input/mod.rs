@@ -15,8 +15,8 @@ pub(crate) use build::{Binary, Build, Opened, Package};
 pub(crate) use limit::Unwatched;
 pub(crate) use limit::{Progress, SizeLimits};
 pub(crate) use name::{
-    Exclusion, Exclusions, NESTING, PathGlob, PathGlobs, Place, ending, file_name, lasting_glob,
-    shortest_names, without_versions,
+    Exclusion, Exclusions, NESTING, PathGlob, PathGlobs, Place, file_name, lasting_glob,
+    releases_in, shortest_names, without_releases, without_versions,
 };
 pub(crate) use owners::Owner;
 pub(crate) use read::{ChooseDepths, Discovery, Extras, Match, Options, is_artifact};

@@ -232,6 +232,10 @@ fn notes(table: &SupportTable) -> Vec<String> {
         let names = quoted(table.unjudged.iter().map(|place| place.short()));
         notes.push(format!("the table leaves out what could not be read in {names}"));
     }
+    if !table.samples.is_empty() {
+        let names = quoted(table.samples.iter().map(|place| place.short()));
+        notes.push(format!("test data that cannot be read is not judged: {names}"));
+    }
     if !table.without_code.is_empty() {
         let names = quoted(table.without_code.iter().map(|place| place.short()));
         notes.push(format!("there is no CUDA device code in {names}"));

@@ -2,7 +2,7 @@ use super::shared::prelude::*;
 use std::collections::HashSet;
 
 use super::shared::keys::BASELINE;
-use crate::baseline::lost::{self, Lost};
+use crate::baseline::lost::Lost;
 
 pub(crate) static RULE: Rule = Rule {
     id: "lost-file",
@@ -29,27 +29,22 @@ pub(crate) static RULE: Rule = Rule {
 };
 
 fn check<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
-    let (Some(snapshot), Some(baseline)) = (context.baseline, context.policy.top.get(&BASELINE))
+    let (Some(comparison), Some(baseline)) = (context.baseline, context.policy.top.get(&BASELINE))
     else {
         return;
     };
-    let mut pairs = Vec::new();
-    for file in context.files {
-        let Some(pair) = &file.baseline else { continue };
-        pairs.push((pair.known.file, file.code.file));
+    for file in context.files.iter().filter(|file| file.baseline.is_some()) {
         if sheet.level(file.settings()).is_some() {
             sheet.record(baseline.written, Judged::file(file), Mark::Met);
         }
     }
     let build = context.build;
-    let still_there: HashSet<String> =
-        build.binaries().iter().map(|it| it.place.lasting_name()).collect();
-    for (index, Lost { old, place }) in lost::files(snapshot, build, &pairs).into_iter().enumerate()
+    let emptied = build.binaries().iter().filter(|binary| !binary.inventory.holds_code());
+    let still_there: HashSet<String> = emptied.map(|it| it.place.lasting_name()).collect();
+    for (index, Lost { old, place }) in
+        comparison.lost_files(build, &context.policy.exclude).into_iter().enumerate()
     {
-        let Some(level) = sheet
-            .level(context.policy.merged_for(&place).settings())
-            .filter(|_| !context.policy.exclude.excludes(&place))
-        else {
+        let Some(level) = sheet.level(context.policy.merged_for(&place).settings()) else {
             continue;
         };
         sheet.record(baseline.written, Judged::other(index), Mark::Broken);

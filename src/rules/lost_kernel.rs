@@ -38,25 +38,13 @@ fn templates(file: &FileRecord) -> impl Iterator<Item = LostTemplate<'_>> {
     file.templates().map(|kernels| (kernels[0].template.as_str(), kernels.len()))
 }
 
-fn only_in<'a>(file: &'a FileRecord, other: Option<&FileRecord>) -> Vec<LostTemplate<'a>> {
-    let known: HashSet<&str> =
-        other.into_iter().flat_map(templates).map(|(name, _)| name).collect();
+fn only_in<'a>(file: &'a FileRecord, other: &FileRecord) -> Vec<LostTemplate<'a>> {
+    let known: HashSet<&str> = templates(other).map(|(name, _)| name).collect();
     templates(file).filter(|(name, _)| !known.contains(name)).collect()
 }
 
 fn check<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
     let Some(baseline) = context.policy.top.get(&BASELINE) else { return };
-    // A template that turns up in another file of its package has only moved.
-    let mut arrived = HashSet::new();
-    for file in context.files {
-        let names = match &file.baseline {
-            Some(pair) => {
-                only_in(pair.now, Some(pair.known.file)).into_iter().map(|(name, _)| name).collect()
-            }
-            None => Vec::from_iter(file.code.names.iter().map(|name| name.template())),
-        };
-        arrived.extend(names.into_iter().map(|name| (file.code.file.package, name)));
-    }
     let mut noted = Vec::new();
     for file in context.files.iter().filter(|file| !file.code.names.is_empty()) {
         let Some(pair) = &file.baseline else { continue };
@@ -64,10 +52,7 @@ fn check<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
             sheet.record(baseline.written, Judged::file(file), Mark::Met);
         }
         let mut by_level: BTreeMap<Level, Vec<LostTemplate>> = BTreeMap::new();
-        for gone @ (name, _) in only_in(pair.known.file, Some(pair.now)) {
-            if arrived.contains(&(file.code.file.package, name)) {
-                continue;
-            }
+        for gone @ (name, _) in only_in(pair.known.file, pair.now) {
             let selection = file.matched.selection(&file.matched.globs_for_text(name));
             match sheet.chosen_level(selection.merged.settings()) {
                 Some(Some(level)) => by_level.entry(level).or_default().push(gone),

@@ -31,7 +31,7 @@ pub(crate) static RULE: Rule = Rule {
 static REQUIRE_FILES: Key<Vec<Typed<PathGlob>>> = Key {
     group: None,
     name: "require-files",
-    meaning: "Path globs that must each match a file with device code.",
+    meaning: "Path globs that must each match a file with device code, under any Python ABI tag.",
     selectors: Selectors::FILES,
     shape: Shape::Texts,
     read: |entry| entry.each(PathGlob::new),
@@ -40,7 +40,8 @@ static REQUIRE_FILES: Key<Vec<Typed<PathGlob>>> = Key {
 
 fn check<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
     for list in lists::in_force(context, sheet, &REQUIRE_FILES) {
-        let globs = PathGlobs::new(list.globs.iter().map(|glob| glob.value.clone()).collect());
+        let globs =
+            PathGlobs::new(list.globs.iter().map(|glob| glob.value.for_any_abi()).collect());
         let mut is_met = vec![false; list.globs.len()];
         let mut without_code: HashMap<usize, &Place> = HashMap::new();
         let files =

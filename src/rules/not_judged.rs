@@ -9,7 +9,8 @@ pub(crate) static RULE: Rule = Rule {
             rar, cab, squashfs and other packages that cudagate does not read, \
             self-extracting scripts, AppImages, and a platform that `docker save` left out. \
             It also covers what stands in for a library: an empty file, a Git LFS pointer or \
-            a dangling link with a library's name.",
+            a dangling link with a library's name. A file that two of the baseline's fit equally \
+            is compared with neither, and is reported here too.",
         cure: "unpack or fetch it and check again, or leave it out with `exclude`",
         example: Example {
             policy: "artifacts: dist\n\
@@ -30,6 +31,17 @@ fn check<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
     if !samples.is_empty() {
         let samples = samples.join(", ");
         sheet.notes.push(format!("test data that cannot be read is not judged: {samples}"));
+    }
+    for tie in context.baseline.iter().flat_map(|comparison| comparison.ties()) {
+        let Some(level) = sheet.level(context.policy.merged_for(&tie.place).settings()) else {
+            continue;
+        };
+        let cure = Some("give `baseline` only the build that this one follows, or refresh it with `cudagate snapshot`".into());
+        sheet.findings.push(Finding {
+            cure,
+            subject: "baseline".into(),
+            ..sheet.finding(&tie.place, level, tie.sentence())
+        });
     }
     for (place, why) in &context.build.unopened {
         let Some(level) = sheet.level(context.policy.merged_for(place).settings()) else {

@@ -48,7 +48,7 @@ impl SourceFile {
     pub fn new(path: String, bytes: &[u8]) -> Self {
         Self {
             path,
-            text: decode(bytes),
+            text: decode(bytes).into_owned(),
             quoted: OnceLock::new(),
             lines: OnceLock::new(),
             outline: OnceLock::new(),

@@ -48,7 +48,7 @@ fn a_file_that_is_gone_or_has_no_device_code_is_lost() {
             let report = scratch.check(path, &policy).fails("lost-file");
             let message = text(&report.only()["message"]);
             assert!(
-                message.contains("_moe.so") && message.contains(said),
+                message.contains("_moe.abi3.so") && message.contains(said),
                 "{baseline}, {path}: {message}"
             );
         }

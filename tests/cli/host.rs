@@ -144,15 +144,14 @@ fn a_symbol_that_nothing_defines_is_unloadable() {
     let halves = ["host/no-device-link.so", "host/only-device-link.so"];
     let scratch = Scratch::with(&halves);
     scratch.check("host", "archs: 80").passes();
-    for half in halves {
-        scratch.write(&format!("apart/{}.zip", &half[5..]), zip(&[("half.so", &fixture(half))]));
-    }
-    assert_eq!(scratch.check("apart", "archs: 80").fails("unloadable").findings().len(), 2);
-
-    // Packages stay apart inside another, as the platforms of an image or a CI job's wheels do.
     let [first, second] = halves.map(|half| zip(&[("half.so", &fixture(half))]));
-    scratch.write("both.zip", zip(&[("a.whl", &first), ("b.whl", &second)]));
-    assert_eq!(scratch.check("both.zip", "archs: 80").fails("unloadable").findings().len(), 2);
+    scratch.write("both/a-1.zip", &first);
+    scratch.write("both/b-1.zip", &second);
+    scratch.check("both", "archs: 80").passes();
+
+    // A user installs one build of a project.
+    scratch.write("builds.zip", zip(&[("a-1-cp311.whl", &first), ("a-1-cp312.whl", &second)]));
+    assert_eq!(scratch.check("builds.zip", "archs: 80").fails("unloadable").findings().len(), 2);
 }
 
 #[test]

@@ -114,7 +114,7 @@ fn in_check() {
     let report = scratch.run("check new/a.whl --format json").report();
     for name in NAMES {
         let is_exact = |found: &serde_json::Value| {
-            found["member"] == name && found["kernels"][0]["name"] == name
+            found["member"] == name.replace("//", "/") && found["kernels"][0]["name"] == name
         };
         assert!(report.findings().iter().any(is_exact), "{name:?}");
     }

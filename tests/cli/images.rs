@@ -112,9 +112,10 @@ fn links_lead_where_they_would_in_the_container() {
             "usr/lib/k.so",
         ),
         (
-            &[("opt/a.so", Symlink("/lib/k.so")), ("opt/b.so", Symlink("../../a/../opt/a.so"))],
+            &[("opt/a.so", Symlink("/lib/k.so")), ("opt/b.so", Symlink("../../usr/../opt/a.so"))],
             "usr/lib/k.so",
         ),
+        (&[("opt/a.so", Symlink("/gone/../lib/k.so"))], "usr/lib/k.so not-judged:opt/a.so"),
         (&[("opt/a.so", Symlink("k.so"))], "usr/lib/k.so not-judged:opt/a.so"),
         (&[("opt/a.so", Symlink("a.so"))], "usr/lib/k.so not-judged:opt/a.so"),
         (&[("opt/a.so", HardLink("lib/k.so"))], "opt/a.so usr/lib/k.so"),

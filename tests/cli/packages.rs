@@ -144,7 +144,7 @@ fn a_truncated_tarball_names_its_member() {
 }
 
 #[test]
-fn a_member_that_is_named_twice_does_not_hide_the_first() {
+fn a_member_that_is_named_twice_hides_the_first_only_where_unpacking_would() {
     let (scratch, bad, good) =
         (Scratch::new(), fixture("sample.so"), fixture("containers/library.so"));
     let mut wheel = zip(&[("one.so", &bad), ("two.so", &good)]);
@@ -152,10 +152,14 @@ fn a_member_that_is_named_twice_does_not_hide_the_first() {
         wheel[at..at + 3].copy_from_slice(b"one");
     }
     let members: &Members = &[("one.so", &bad), ("one.so", &good)];
-    for package in [wheel, tar(members), ar(members).bytes] {
+    for package in [wheel, ar(members).bytes] {
         scratch.write("twice", package);
         assert_ne!(scratch.check("twice", POLICY).status, 0);
     }
+    scratch.write("twice", tar(members));
+    scratch.check("twice", POLICY).passes();
+    scratch.write("twice", tar(&[members[1], members[0]]));
+    scratch.check("twice", POLICY).fails("local-memory");
 }
 
 #[test]

@@ -41,8 +41,10 @@ fn facts(text: &str) -> impl Iterator<Item = (usize, &str)> {
 impl Snapshot {
     pub fn parse(bytes: &[u8]) -> Result<Self, String> {
         let text = decode(bytes);
-        let lines: Vec<(usize, &str)> = facts(&text).collect();
-        let version = match lines.first().and_then(|it| it.1.strip_prefix(TITLE)?.parse().ok()) {
+        let version = match facts(&text)
+            .next()
+            .and_then(|it| it.1.strip_prefix(TITLE)?.parse().ok())
+        {
             Some(version @ 1..=VERSION) => version,
             Some(version) if version > VERSION => {
                 return Err(format!(
@@ -51,13 +53,14 @@ impl Snapshot {
             }
             _ => return Err("it is damaged: its first line gives no format version".into()),
         };
-        let Some(((_, end), body)) =
-            lines.split_last().filter(|((_, end), _)| end.starts_with("end "))
+        let Some((last, end)) = facts(&text).last().filter(|(_, end)| end.starts_with("end "))
         else {
             return Err("it is damaged: it is cut short, with no `end` line".into());
         };
         let mut reader = read::Reader::default();
-        for (number, line) in body.iter().skip(1) {
+        let body = || facts(&text).take_while(|&(number, _)| number < last);
+        for (number, line) in body().skip(1) {
+            reader.admit(line)?;
             let read = match version {
                 VERSION => reader.line(line),
                 _ => migrate::line(line)
@@ -65,7 +68,7 @@ impl Snapshot {
             };
             read.ok_or_else(|| format!("it is damaged: line {number} cannot be read"))?;
         }
-        if *end != checksum(body.iter().map(|(_, line)| *line)) {
+        if end != checksum(body().map(|(_, line)| line)) {
             return Err("it is damaged: its checksum is wrong, as after an edit or a merge".into());
         }
         reader.snapshot.tie();

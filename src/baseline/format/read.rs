@@ -6,23 +6,48 @@ use std::sync::Arc;
 use super::{is_identity, words};
 use crate::baseline::Snapshot;
 use crate::baseline::kernel::{Figures, KernelCopy, KernelRecord};
+use crate::baseline::package::PackageRecord;
 use crate::baseline::record::{FileRecord, ImageRecord, Recorded};
 use crate::gpu::driver::Need;
 use crate::gpu::library::Library;
 use crate::gpu::occupancy::MAX_LOCAL_BYTES;
 use crate::gpu::{Processor, Target, Version};
+use crate::input::Place;
 use crate::inventory::code::{Class, Counts, InstructionKind};
 use crate::inventory::resource::{Resource, UNBOUNDED};
 use crate::load::{Candidate, Code};
 use crate::names::Identity;
+use crate::prose::size;
+
+/// A torch environment's take about a third of this.
+const MAX_MEMORY_BYTES: usize = 600 << 20;
+
+const MAX_LINE_BYTES: usize = 4 << 20;
+
+/// What an allocation costs besides its contents, at a guess.
+const BLOCK_BYTES: usize = 32;
 
 #[derive(Default)]
 pub(super) struct Reader {
     pub snapshot: Snapshot,
+    /// The folder that was searched for what follows.
+    base: String,
+    newest: Newest,
     template: Option<String>,
     /// What the newest file's images need, where a kernel does not say.
     needs: HashMap<Target, Need>,
     codes: HashSet<Arc<Code>>,
+    /// About what the lines so far take in memory.
+    memory: usize,
+}
+
+/// What the lines of paths are about.
+#[derive(Clone, Copy, Default)]
+enum Newest {
+    #[default]
+    File,
+    HostOnly,
+    Package,
 }
 
 /// One module's part of a kernel's line.
@@ -41,26 +66,78 @@ fn field<'a>(text: &'a str, name: &str) -> Option<&'a str> {
 }
 
 impl Reader {
+    /// A word of a few bytes can stand for a record of a hundred, so a file's size is no bound.
+    pub fn admit(&mut self, line: &str) -> Result<(), String> {
+        if line.len() > MAX_LINE_BYTES {
+            return Err(format!(
+                "a line exceeds the length limit of {}",
+                size(MAX_LINE_BYTES as u64)
+            ));
+        }
+        if self.memory > MAX_MEMORY_BYTES {
+            return Err(format!(
+                "its records exceed the memory limit of {}; take a snapshot of each package",
+                size(MAX_MEMORY_BYTES as u64)
+            ));
+        }
+        let (word, rest) = line.split_once(' ').unwrap_or((line, ""));
+        // A list that grows takes up to twice its length.
+        self.memory += match word {
+            "file" | "host-only" | "package" => {
+                3 * size_of::<FileRecord>() + 8 * (rest.len() + self.base.len())
+            }
+            _ if is_identity(word) => {
+                let label = rest.split_once('|').map_or(0, |(_, label)| label.len());
+                2 * size_of::<KernelRecord>()
+                    + label
+                    + self.template.as_ref().map_or(0, String::len)
+                    + 2 * BLOCK_BYTES
+            }
+            _ => 2 * (line.len() + BLOCK_BYTES) + self.base.len(),
+        };
+        Ok(())
+    }
+
     /// `None` if it is damaged.
     pub fn line(&mut self, line: &str) -> Option<()> {
         let (word, rest) = line.split_once(' ').unwrap_or((line, ""));
         match word {
             "file" => {
-                self.snapshot.files.push(FileRecord { name: rest.into(), ..FileRecord::default() });
+                self.snapshot.files.push(self.named(rest));
+                self.newest = Newest::File;
                 self.template = None;
                 self.needs.clear();
             }
             "host-only" => {
                 let (words, name) = rest.split_once('|')?;
-                let mut file = FileRecord { name: name.trim().into(), ..FileRecord::default() };
+                let mut file = self.named(name.trim());
                 read_host(words, &mut file);
                 self.snapshot.host_only.push(file);
+                self.newest = Newest::HostOnly;
             }
             "package" => {
                 let (words, name) = rest.split_once('|')?;
-                let bytes = field(words, "bytes")?.parse().ok()?;
-                self.snapshot.packages.push((name.trim().into(), bytes));
+                self.snapshot.packages.push(PackageRecord {
+                    name: name.trim().into(),
+                    place: Place::at(&self.base, name.trim()),
+                    bytes: field(words, "bytes")?.parse().ok()?,
+                    unpacked_bytes: field(words, "unpacked").map(str::parse).transpose().ok()?,
+                    members: Vec::new(),
+                });
+                self.newest = Newest::Package;
             }
+            "member" => {
+                let (words, name) = rest.split_once('|')?;
+                let member = (name.trim().into(), field(words, "bytes")?.parse().ok()?);
+                self.snapshot.packages.last_mut()?.members.push(member);
+            }
+            "from" => {
+                self.base = rest.into();
+                *self.place()? = Place::at(rest, &self.place()?.path());
+            }
+            "path" => *self.place()? = Place::at(&self.base, rest),
+            "alias" => self.file_or_host()?.aliases.push(rest.into()),
+            "file-bytes" => self.file()?.file_bytes = rest.parse().ok()?,
             "template" => self.template = Some(rest.into()),
             "host" => read_host(rest, self.file()?),
             "variant-of" => self.file()?.variant_of = Some(rest.into()),
@@ -70,11 +147,35 @@ impl Reader {
             "facts" => {
                 let has = |name| rest.split(' ').any(|word| word == name);
                 self.file()?.recorded = Recorded { code: has(words::CODE), load: has(words::LOAD) };
+                self.file()?.has_versions = has(words::PATHS);
             }
             _ if is_identity(word) => self.kernel(Identity::parse(word)?, rest)?,
             _ => {}
         }
         Some(())
+    }
+
+    fn named(&self, name: &str) -> FileRecord {
+        FileRecord {
+            name: name.into(),
+            place: Place::at(&self.base, name),
+            ..FileRecord::default()
+        }
+    }
+
+    fn file_or_host(&mut self) -> Option<&mut FileRecord> {
+        match self.newest {
+            Newest::File => self.file(),
+            Newest::HostOnly => self.snapshot.host_only.last_mut(),
+            Newest::Package => None,
+        }
+    }
+
+    fn place(&mut self) -> Option<&mut Place> {
+        match self.newest {
+            Newest::Package => Some(&mut self.snapshot.packages.last_mut()?.place),
+            _ => Some(&mut self.file_or_host()?.place),
+        }
     }
 
     fn file(&mut self) -> Option<&mut FileRecord> {
@@ -150,7 +251,13 @@ impl Reader {
         let figures = images.values().map(|&(_, figures)| figures).collect();
         code.candidates = images.values().map(|&(candidate, _)| candidate).collect();
         code.is_ever_real = code.candidates.iter().any(|it| it.class == Some(Class::Real));
-        let code = self.codes.get(&code).cloned().unwrap_or_else(|| Arc::new(code));
+        self.memory +=
+            images.len() * size_of::<Figures>() + 2 * size_of::<KernelCopy>() + BLOCK_BYTES;
+        let code = self.codes.get(&code).cloned().unwrap_or_else(|| {
+            self.memory +=
+                images.len() * size_of::<Candidate>() + size_of::<Code>() + 4 * BLOCK_BYTES;
+            Arc::new(code)
+        });
         self.codes.insert(code.clone());
         KernelCopy { code, figures }
     }

@@ -6,6 +6,7 @@ use crate::load::{Fault, Form};
 
 /// On a `facts` line.
 pub(super) const CODE: &str = "code";
+pub(super) const PATHS: &str = "paths";
 pub(super) const LOAD: &str = "load";
 
 /// After `is=`, of a file and then of a kernel.

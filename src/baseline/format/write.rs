@@ -1,14 +1,15 @@
 //! Writes the newest format.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Write};
 
 use super::{LEGEND, TITLE, VERSION, checksum, facts, words};
-use crate::baseline::Snapshot;
 use crate::baseline::kernel::{Figures, KernelCopy, KernelRecord};
 use crate::baseline::record::{FileRecord, Recorded};
+use crate::baseline::{Snapshot, stored};
 use crate::gpu::Target;
 use crate::gpu::driver::Need;
+use crate::input::Place;
 use crate::inventory::code::{Class, InstructionKind};
 use crate::inventory::resource::{Resource, UNBOUNDED};
 use crate::load::Candidate;
@@ -16,17 +17,25 @@ use crate::load::Candidate;
 impl fmt::Display for Snapshot {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut text = format!("{TITLE}{VERSION}\n{LEGEND}\n");
+        let mut folders = Folders::of(self);
         let mut packages = Vec::from_iter(&self.packages);
-        packages.sort();
-        if !packages.is_empty() {
-            text.push('\n');
-        }
-        for (name, bytes) in packages {
-            writeln!(text, "package bytes={bytes} | {name}")?;
+        packages.sort_by_key(|package| &package.name);
+        for package in packages {
+            write!(text, "\npackage bytes={}", package.bytes)?;
+            if let Some(bytes) = package.unpacked_bytes {
+                write!(text, " unpacked={bytes}")?;
+            }
+            writeln!(text, " | {}", package.name)?;
+            folders.write_path(&mut text, &package.place, &package.name)?;
+            for (name, bytes) in BTreeSet::from_iter(&package.members) {
+                writeln!(text, "member bytes={bytes} | {name}")?;
+            }
         }
         let mut files = Vec::from_iter(&self.files);
         files.sort_by_key(|file| &file.name);
         for file in files {
+            writeln!(text, "\nfile {}", file.name)?;
+            folders.write_paths(&mut text, file)?;
             write_file(&mut text, file)?;
         }
         let mut hosts = Vec::from_iter(self.host_only.iter().filter(|it| it.libraries.is_some()));
@@ -38,20 +47,63 @@ impl fmt::Display for Snapshot {
             text += "host-only";
             write_host(&mut text, file)?;
             writeln!(text, " | {}", file.name)?;
+            folders.write_paths(&mut text, file)?;
         }
         writeln!(f, "{text}\n{}", checksum(facts(&text).map(|(_, line)| line)))
     }
 }
 
+/// The folders that were searched. A snapshot is committed, so it keeps no path from the disk's root.
+struct Folders<'a> {
+    /// What all those outside the working directory start with.
+    outside: &'a str,
+    /// The one that the last `from` line gave.
+    current: &'a str,
+}
+
+fn is_outside(base: &str) -> bool {
+    !crate::paths::stays_below(&format!("{base}file"))
+}
+
+impl<'a> Folders<'a> {
+    fn of(snapshot: &'a Snapshot) -> Self {
+        let files = snapshot.files.iter().chain(&snapshot.host_only).map(|file| &file.place);
+        let places = files.chain(snapshot.packages.iter().map(|package| &package.place));
+        let common = |a: &'a str, b: &'a str| {
+            let mut starts = a.rmatch_indices('/').map(|(at, _)| &a[..=at]);
+            starts.find(|start| b.starts_with(start)).unwrap_or_default()
+        };
+        let outside = places.map(Place::base).filter(|base| is_outside(base)).reduce(common);
+        Self { outside: outside.unwrap_or_default(), current: "" }
+    }
+
+    fn write_path(&mut self, text: &mut String, place: &'a Place, name: &str) -> fmt::Result {
+        let base = place.base();
+        let base = if is_outside(base) { &base[self.outside.len()..] } else { base };
+        if std::mem::replace(&mut self.current, base) != base {
+            writeln!(text, "{}", format!("from {}", stored(base)).trim_end())?;
+        }
+        let path = stored(&place.path());
+        if path == name { Ok(()) } else { writeln!(text, "path {path}") }
+    }
+
+    fn write_paths(&mut self, text: &mut String, file: &'a FileRecord) -> fmt::Result {
+        self.write_path(text, &file.place, &file.name)?;
+        file.aliases.iter().try_for_each(|alias| writeln!(text, "alias {}", stored(alias)))
+    }
+}
+
 fn write_file(text: &mut String, file: &FileRecord) -> fmt::Result {
-    writeln!(text, "\nfile {}\nbytes {}", file.name, file.stored_bytes)?;
+    writeln!(text, "bytes {}\nfile-bytes {}", file.stored_bytes, file.file_bytes)?;
     if let Some(count) = file.counted_kernels {
         writeln!(text, "kernels {count}")?;
     }
     *text += "facts";
-    for (is_recorded, name) in
-        [(file.recorded.code, words::CODE), (file.recorded.load, words::LOAD)]
-    {
+    for (is_recorded, name) in [
+        (file.recorded.code, words::CODE),
+        (file.recorded.load, words::LOAD),
+        (file.has_versions, words::PATHS),
+    ] {
         if is_recorded {
             write!(text, " {name}")?;
         }

@@ -59,6 +59,7 @@ struct Outcome {
     /// Whether it is or holds a package that must have device code.
     has_release: bool,
     is_read_elsewhere: bool,
+    unpacked_bytes: u64,
 }
 
 impl Outcome {
@@ -71,6 +72,7 @@ impl Outcome {
         self.has_fault |= other.has_fault;
         self.has_release |= other.has_release;
         self.is_read_elsewhere |= other.is_read_elsewhere;
+        self.unpacked_bytes = self.unpacked_bytes.saturating_add(other.unpacked_bytes);
     }
 }
 
@@ -129,8 +131,8 @@ impl Gathering {
         self.build.opened.push(Opened {
             place: place.clone(),
             bytes: *bytes,
+            unpacked_bytes: outcome.unpacked_bytes,
             patterns: artifact.patterns.clone(),
-            is_package,
             is_release: is_release && !outcome.is_read_elsewhere,
             is_answered: outcome.is_answered() || outcome.has_release,
         });
@@ -151,10 +153,14 @@ impl Gathering {
         let File { place, aliases, bytes, content, node, around } = file;
         let release = is_release.then(|| place.clone());
         let mut outcome = Outcome::default();
+        let has_no_code = match &content {
+            Content::Binary(parsed) => parsed.inventory.images().next().is_none(),
+            content => matches!(content, Content::Other),
+        };
+        if has_no_code && bytes >= LARGE_BYTES && place.member.is_some() {
+            self.build.large_members.push((place.clone(), bytes));
+        }
         match content {
-            Content::Other if bytes >= LARGE_BYTES && place.member.is_some() => {
-                self.build.large_members.push((place, bytes))
-            }
             Content::Other | Content::ThinMember => {}
             Content::Metadata(metadata) => self.metadata.push((place, metadata)),
             Content::ReadElsewhere => outcome.is_read_elsewhere = true,
@@ -184,7 +190,7 @@ impl Gathering {
                     is_vendored: false,
                 };
                 self.build.skipped +=
-                    usize::from(!binary.has_images() && binary.inventory.amd_targets.is_none());
+                    usize::from(has_no_code && binary.inventory.amd_targets.is_none());
                 self.build.binaries.push(binary);
                 self.worlds.push(around.world);
             }
@@ -226,9 +232,9 @@ impl Gathering {
         node: Option<(&Tree, NodeId)>,
         outer: Around,
     ) -> Outcome {
-        let Members { holder, tree, kept, skipped, has_excluded, cut } = members;
+        let Members { holder, tree, kept, skipped, excluded, bytes, cut } = members;
         self.build.skipped += skipped;
-        self.build.has_excluded |= has_excluded;
+        self.build.excluded.extend(excluded.iter().map(|name| place.inside(name)));
         let is_split = place.ends_in(&["deb", "rpm", "conda", "bz2"]);
         let in_static_library = holder == Holder::StaticLibrary;
         // An archive that lies in an installation is not installed there.
@@ -236,13 +242,12 @@ impl Gathering {
         let inner = Around {
             world: if is_apart { new_world(&mut self.last_world) } else { outer.world },
             installed: outer.installed,
-            is_in_distribution: outer.is_in_distribution
-                || place.has_distribution_name()
-                || place.ends_in(&["rpm"]),
+            is_in_distribution: outer.is_in_distribution || place.is_distributed(),
             may_link_out: outer.may_link_out || is_split,
             in_static_library,
         };
-        let (mut outcome, mut worlds) = (Outcome::default(), HashMap::new());
+        let (mut outcome, mut worlds) =
+            (Outcome { unpacked_bytes: bytes, ..Outcome::default() }, HashMap::new());
         let start = place.path().len() + 1;
         for Member { name, aliases, bytes, content, node: inner_node, installation } in kept {
             let mut around = inner;
@@ -280,6 +285,9 @@ impl Gathering {
                 }
                 _ => false,
             };
+            if matches!(file.content, Content::Archive(_)) {
+                outcome.unpacked_bytes = outcome.unpacked_bytes.saturating_sub(bytes);
+            }
             outcome.add(self.add(file, is_release));
         }
         if let Some(Cut { member, fault }) = cut {

@@ -11,7 +11,6 @@ pub(crate) use packages::Package;
 
 use super::format::Unopened;
 use super::name::Place;
-use super::owners::Owner;
 use super::read::{self, Discovery, Match, Options, Searches};
 use crate::fault::Fault;
 use crate::inventory::{Host, Inventory};
@@ -38,9 +37,10 @@ pub(crate) struct Binary {
 pub(crate) struct Opened {
     pub place: Place,
     pub bytes: u64,
+    /// Of its files, with the archives among them unpacked too.
+    pub unpacked_bytes: u64,
     /// The indexes of the patterns that led to it.
     pub patterns: Vec<usize>,
-    pub is_package: bool,
     /// Whether it is a package that someone means to ship, and so must hold device code itself.
     pub is_release: bool,
     /// Whether device code was found in it, or it may have had some and could not be read.
@@ -60,11 +60,11 @@ pub(crate) struct Build {
     binaries: Vec<Binary>,
     with_code: usize,
     pub packages: Vec<Package>,
-    /// The large members of packages that are no binaries, and their sizes.
+    /// The large members of packages that have no device code, and their sizes.
     pub large_members: Vec<(Place, u64)>,
     /// Files that were seen to have no device code, host binaries included.
     pub skipped: usize,
-    pub has_excluded: bool,
+    pub excluded: Vec<Place>,
     pub unopened: Vec<(Place, Unopened)>,
     /// Test data of installed software that could not be read, as is often its purpose.
     pub samples: Vec<Place>,
@@ -95,7 +95,7 @@ impl Build {
             matches,
             searches,
             patterns_found,
-            has_excluded,
+            excluded,
             unreadable,
             tree,
             ..
@@ -105,7 +105,7 @@ impl Build {
             matches,
             searches,
             patterns_found,
-            has_excluded,
+            excluded,
             unreadable,
             demangling,
             ..Self::default()
@@ -138,10 +138,6 @@ impl Build {
 
     pub fn package(&self, binary: &Binary) -> &Package {
         &self.packages[binary.package]
-    }
-
-    pub fn owner(&self, binary: &Binary) -> Option<&Owner> {
-        self.package(binary).owner.as_ref()
     }
 
     pub fn holds_code(&self) -> bool {

@@ -13,7 +13,7 @@ use crate::input::tree::Tree;
 /// What one owner has installed in one place, or else all the unowned files of one archive or
 /// image. The unowned files on disk are one package, whichever folders were named.
 pub(crate) struct Package {
-    /// The archive or image directly around its files. A static library is none.
+    /// The archive or image that its files lie in. A static library is none.
     pub archive: Option<Place>,
     pub owner: Option<Owner>,
     /// The same for the packages that can be loaded together: those of one image or environment,
@@ -68,7 +68,7 @@ pub(super) fn settle(
     for ((binary, claim), &world) in build.binaries.iter_mut().zip(claims).zip(worlds) {
         let library = binary.library();
         binary.is_vendored = binary.place.is_nvidias() || is_copied_in(&library, &true_paths);
-        let archive = library.member.is_some().then(|| library.around());
+        let archive = library.package();
         let key = (archive, claim, world);
         binary.package = *indexes.entry(key).or_insert_with_key(|(archive, claim, world)| {
             build.packages.push(Package {

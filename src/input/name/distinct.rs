@@ -25,6 +25,6 @@ pub(crate) fn shortest_names(places: &[&Place]) -> Vec<String> {
 }
 
 /// The last `parts` parts of a path.
-pub(crate) fn ending(path: &str, parts: usize) -> &str {
+fn ending(path: &str, parts: usize) -> &str {
     path.rmatch_indices(['/', NESTING]).nth(parts - 1).map_or(path, |(at, _)| &path[at + 1..])
 }

@@ -51,6 +51,21 @@ impl PathGlob {
             || Self::new(&without_versions(&text)).is_ok_and(|glob| glob.matches_path(path))
     }
 
+    /// Python imports `ops.so` and `ops.abi3.so` as one module, so a glob for one then takes both.
+    pub fn for_any_abi(&self) -> Self {
+        let widened = self.text.rsplit_once('.').filter(|it| ["so", "pyd"].contains(&it.1)).map(
+            |(stem, ending)| {
+                let (stem, tags) = match stem.strip_suffix(".*") {
+                    Some(stem) => (stem, &[".*"][..]),
+                    None => (stem, &[".abi3*", ".cpython-*", ".cp[0-9]*", ".pypy*"][..]),
+                };
+                let tagged = Vec::from_iter(tags.iter().map(|tag| format!("{tag}.{ending}")));
+                format!("{stem}{{.{ending},{}}}", tagged.join(","))
+            },
+        );
+        widened.and_then(|text| Self::new(&text).ok()).unwrap_or_else(|| self.clone())
+    }
+
     /// Text that is in every path that it matches.
     fn literals(&self) -> Vec<&str> {
         let start = self.text.find(['[', '{']).unwrap_or(self.text.len());

@@ -5,7 +5,7 @@ mod glob;
 mod place;
 mod versions;
 
-pub(crate) use distinct::{ending, shortest_names};
+pub(crate) use distinct::shortest_names;
 pub(crate) use glob::{Exclusion, Exclusions, PathGlob, PathGlobs};
 pub(crate) use place::{NESTING, Place, file_name};
-pub(crate) use versions::{lasting_glob, without_versions};
+pub(crate) use versions::{lasting_glob, releases_in, without_releases, without_versions};

@@ -42,6 +42,29 @@ impl Place {
         Self { member: inner.map(|(archive, _)| archive.into()), ..self.clone() }
     }
 
+    /// The archive or image that it is released in: the outermost distribution, whose parts can be
+    /// archives too, or else the archive directly around it.
+    pub fn package(&self) -> Option<Self> {
+        let ends = self.member.as_ref()?.match_indices(NESTING).map(|(at, _)| at);
+        let inner = ends.map(|end| self.member.as_ref().map(|member| member[..end].to_owned()));
+        let mut around =
+            [None].into_iter().chain(inner).map(|member| Self { member, ..self.clone() });
+        Some(around.find(Self::is_distributed).unwrap_or_else(|| self.around()))
+    }
+
+    /// Whether it is named like what a package manager installs.
+    pub fn is_distributed(&self) -> bool {
+        self.has_distribution_name() || self.ends_in(&["rpm"])
+    }
+
+    /// The place whose `path` this is, in the folder `base`.
+    pub fn at(base: &str, path: &str) -> Self {
+        let (relative, member) = path
+            .split_once(NESTING)
+            .map_or((path, None), |(file, member)| (file, Some(member.into())));
+        Self { file: format!("{base}{relative}"), member, relative: relative.into() }
+    }
+
     /// The folder that it lies in, or its archive if it lies at the top of that.
     pub fn folder(&self) -> Self {
         let Some(member) = &self.member else {

@@ -1,5 +1,6 @@
 //! Paths without the parts that change from one release to the next.
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
@@ -46,6 +47,15 @@ static FOR_NAMES: LazyLock<Vec<Regex>> = LazyLock::new(|| compiled(&CHANGING));
 static FOR_GLOBS: LazyLock<Vec<Regex>> =
     LazyLock::new(|| [compiled(&ALSO_CHANGING), FOR_NAMES.clone()].concat());
 
+/// The release of CUDA, ROCm or torch that a file is built for.
+static RELEASES: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+    [
+        r"(?i-u)(cuda|cu)[-_.]?v?1\d(?:[._]?\d(?:\.\d+)?)?x?((?u:[^0-9])|$)",
+        r"(?i-u)(torch|rocm)[-_.]?v?\d+(?:\.\d+){0,2}(?:_\d\d?)?((?u:[^0-9])|$)",
+    ]
+    .map(|pattern| Regex::new(pattern).expect("a fixed pattern"))
+});
+
 /// `with` is given each changing part.
 fn replace_changing(path: &str, patterns: &[Regex], with: impl Fn(&str) -> String) -> String {
     let replacement = |found: &Captures| {
@@ -60,6 +70,22 @@ fn replace_changing(path: &str, patterns: &[Regex], with: impl Fn(&str) -> Strin
 /// Snapshots store these, so what this gives for a path must not change.
 pub(crate) fn without_versions(path: &str) -> String {
     replace_changing(path, &FOR_NAMES, |_| String::new()).replace("//", "/")
+}
+
+/// `libops_cuda.so` for `libops_cuda128.so`.
+pub(crate) fn without_releases(path: &str) -> String {
+    RELEASES
+        .iter()
+        .fold(path.to_owned(), |path, release| release.replace_all(&path, "${1}${2}").into())
+}
+
+/// The digits of each release that `path` names, after its first letter: `c128` for `cuda-12.8` and `cu128`.
+pub(crate) fn releases_in(path: &str) -> BTreeSet<String> {
+    let tag = |found: regex::Match| {
+        let (letter, rest) = found.as_str().split_at(1);
+        letter.to_ascii_lowercase() + &rest.replace(|c: char| !c.is_ascii_digit(), "")
+    };
+    RELEASES.iter().flat_map(|release| release.find_iter(path)).map(tag).collect()
 }
 
 /// A glob that matches `path`, and the same file of a later release.

@@ -65,7 +65,11 @@ fn owners(folder: &TempDir, path: &str) -> String {
     let build = read(folder, path);
     assert_eq!(build.unreadable, []);
     let describe = |file: &Binary| {
-        let owner = build.owner(file).map(|owner| format!("{}={}", owner.name, owner.version));
+        let owner = build
+            .package(file)
+            .owner
+            .as_ref()
+            .map(|owner| format!("{}={}", owner.name, owner.version));
         format!("{}:{}", file.place.file_name(), owner.unwrap_or_default())
     };
     Vec::from_iter(build.files().iter().map(describe)).join(" ")

@@ -88,8 +88,9 @@ impl Visitor<'_> {
                 }
                 false => listing.content(self, index, &visit),
             };
+            members.bytes = members.bytes.saturating_add(listing.size(index));
             match content {
-                None => members.has_excluded = true,
+                None => members.excluded.push(entry.name.clone()),
                 Some(Content::Other) => members.skipped += 1,
                 Some(content) => {
                     members.kept.push(Member::new(&entry.name, listing.size(index), content))
@@ -104,10 +105,10 @@ impl Visitor<'_> {
         if archive.depth > 1 {
             return Ok(Content::ThinMember);
         }
-        if self.discovery.has_beside(self.artifact, Path::new(name)) {
+        let path = self.artifact.path.parent().unwrap_or(Path::new("")).join(name);
+        if self.discovery.has_another(self.artifact, &path) {
             return Ok(Content::ReadElsewhere);
         }
-        let path = self.artifact.path.parent().unwrap_or(Path::new("")).join(name);
         self.stored(Bytes::whole(&open(&path)?)?, member)
     }
 }

@@ -48,7 +48,9 @@ pub(in crate::input) struct Members {
     pub kept: Vec<Member>,
     /// How many files hold no code, kept or not.
     pub skipped: usize,
-    pub has_excluded: bool,
+    pub excluded: Vec<String>,
+    /// Of all its files.
+    pub bytes: u64,
     pub cut: Option<Cut>,
 }
 

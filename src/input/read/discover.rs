@@ -63,7 +63,7 @@ pub(crate) struct Discovery {
     pub failures: Vec<(usize, String)>,
     /// The indexes of the patterns that must find device code.
     pub patterns_found: Vec<usize>,
-    pub has_excluded: bool,
+    pub excluded: Vec<Place>,
     pub unreadable: Vec<(Place, Fault)>,
     pub(in crate::input) tree: Tree,
     /// Where in `artifacts` each file was first put.
@@ -120,7 +120,7 @@ impl Discovery {
             searches: Searches::new(),
             failures: Vec::new(),
             patterns_found: Vec::new(),
-            has_excluded: false,
+            excluded: Vec::new(),
             unreadable: Vec::new(),
             tree: Tree::new(Origin::Disk),
             by_node: HashMap::new(),
@@ -150,9 +150,9 @@ impl Discovery {
         found
     }
 
-    /// Whether `path`, as `artifact` means it, is another artifact.
-    pub(super) fn has_beside(&self, artifact: &Artifact, path: &Path) -> bool {
-        let found = self.tree.find_beside(artifact.node, path, Tree::TOP);
+    /// Whether the whole `path` leads to an artifact other than this one.
+    pub(super) fn has_another(&self, artifact: &Artifact, path: &Path) -> bool {
+        let found = self.tree.find_within(Tree::TOP, path);
         found.is_ok_and(|node| node != artifact.node && self.by_node.contains_key(&node))
     }
 
@@ -179,6 +179,7 @@ impl Discovery {
             let globs = PathGlobs::new(globs);
             for met in self.search(&base, levels, exclude) {
                 let path = match &met {
+                    Met::Artifact(layout) if layout.is_named => &base.path,
                     Met::Artifact(file) | Met::Special(file) => &file.place.file,
                     Met::Folder(folder) => &folder.path,
                 };
@@ -261,7 +262,7 @@ impl Discovery {
         let (mut bytes, mut counted) = (0, HashSet::new());
         for file in files {
             if exclude.excludes(&file.place) {
-                self.has_excluded = true;
+                self.excluded.push(file.place);
                 continue;
             }
             let index = self.add(Artifact { patterns: vec![pattern], ..file });
@@ -350,7 +351,7 @@ impl Discovery {
                 }
                 StepKind::DanglingLink | StepKind::BrokenLink => {}
                 StepKind::Special => met.push(Met::Special(artifact(ArtifactKind::File, place))),
-                StepKind::Fault(_) if exclude.excludes_folder(&place) => self.has_excluded = true,
+                StepKind::Fault(_) if exclude.excludes_folder(&place) => self.excluded.push(place),
                 StepKind::Fault(fault) => self.unreadable.push((place, fault)),
             }
         }

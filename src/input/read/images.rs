@@ -18,7 +18,7 @@ impl Visitor<'_> {
         let mut members = Members::default();
         let mut is_wanted = |name: &str| {
             let is_excluded = !name.is_empty() && self.is_excluded(&visit.place.inside(name));
-            members.has_excluded |= is_excluded;
+            members.excluded.extend(is_excluded.then(|| name.into()));
             !is_excluded
         };
         let mut kept = Vec::new();

@@ -52,7 +52,11 @@ impl Visitor<'_> {
             self.budget.admit_path(step.path.len())?;
             let visit = visit.member(&step.path);
             let is_excluded = !step.path.is_empty() && self.is_excluded(&visit.place);
-            members.has_excluded |= is_excluded;
+            members.excluded.extend(is_excluded.then(|| step.path.clone()));
+            if let (StepKind::File(stored), false) = (&step.kind, step.is_alias) {
+                let bytes = layers.listings[stored.layer as usize].size(stored.entry as usize);
+                members.bytes = members.bytes.saturating_add(bytes);
+            }
             if is_excluded
                 && (visit.metadata_kind().is_none() || !matches!(step.kind, StepKind::File(_)))
             {

@@ -133,7 +133,7 @@ impl Visitor<'_> {
                 depths(from) == depths(to) && budget.census.add_copy(&parsed.inventory).is_ok()
             }
             Content::Archive(members) => {
-                !members.has_excluded
+                members.excluded.is_empty()
                     && members.kept.iter().all(|member| {
                         let (from, to) = (from.member(&member.name), to.member(&member.name));
                         let texts = member.aliases.iter().chain([&member.name]);

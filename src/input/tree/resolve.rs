@@ -109,9 +109,9 @@ impl Tree {
     pub(in crate::input) fn find_within(
         &self,
         folder: NodeId,
-        path: &str,
+        path: impl AsRef<Path>,
     ) -> Result<NodeId, Unresolved> {
-        self.find(Root { folder, is_whole: false }, folder, Path::new(path))
+        self.find(Root { folder, is_whole: false }, folder, path.as_ref())
     }
 
     /// What `path` means to the file at `node`. In a root file system, `/` is that root and not this

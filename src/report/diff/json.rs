@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use crate::baseline::diff::{Diff, FileDiff, LoneFile};
 use crate::baseline::host::HostChange;
+use crate::baseline::package::{PackageChange, Parts};
 use crate::gpu::library::Library;
 use crate::gpu::{Gpu, Route};
 use crate::inventory::resource::UNBOUNDED;
@@ -18,12 +19,28 @@ pub(crate) fn write(diff: &Diff, out: &mut dyn Write) -> io::Result<()> {
         "unchanged_files": diff.unchanged_files,
         "added_files": diff.added_files.iter().map(lone).collect::<Value>(),
         "removed_files": diff.removed_files.iter().map(lone).collect::<Value>(),
-        "packages": sized("package", &diff.packages),
+        "packages": diff.packages.iter().map(package).collect::<Value>(),
         "files": diff.files.iter().map(file).collect::<Value>(),
-        "notes": Vec::from_iter(diff.recorded.caveat()),
+        "notes": Vec::from_iter(diff.ties.iter().cloned().chain(diff.recorded.caveat())),
         "hosts": diff.hosts.iter().map(host).collect::<Value>(),
     });
     write_json(&report, out)
+}
+
+fn package(package: &PackageChange) -> Value {
+    let unpacked = |parts: [Parts; 2]| {
+        json!({
+            "device_code": change(parts.map(|it| it.device_code)),
+            "host_code": change(parts.map(|it| it.host_code)),
+            "other_files": change(parts.map(|it| it.other_files)),
+        })
+    };
+    json!({
+        "package": package.name,
+        "bytes": change(package.bytes),
+        "unpacked": package.parts.map(unpacked),
+        "members": sized("member", &package.members),
+    })
 }
 
 fn host(host: &HostChange) -> Value {

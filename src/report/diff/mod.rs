@@ -11,6 +11,7 @@ use crate::baseline::diff::{
 };
 use crate::baseline::figures::{ResourceChange, USUAL_BLOCK_SIZE};
 use crate::baseline::host::HostChange;
+use crate::baseline::package::PackageChange;
 use crate::gpu::Gpu;
 use crate::gpu::Route;
 use crate::gpu::library::Library;
@@ -37,20 +38,59 @@ fn overview(diff: &Diff, most: usize) -> Vec<String> {
         (changed, unchanged) => format!("{} changed, {unchanged} did not", count(changed, "file")),
     };
     let hosts = prose::first(most, "host file", diff.hosts.iter().map(host));
-    let package = |(name, bytes): &(String, _)| match diff.packages.len() {
-        1 => format!("the package: {}", growth(*bytes)),
-        _ => format!("`{}`: {}", shorten(name, 200), growth(*bytes)),
+    let headline = |change: &PackageChange| match diff.packages.len() {
+        1 => format!("the package: {}", growth(change.bytes)),
+        _ => format!("`{}`: {}", shorten(&change.name, 200), growth(change.bytes)),
     };
-    let packages = prose::first(most, "package", diff.packages.iter().map(package));
+    let mut packages = Vec::new();
+    for (at, line) in
+        prose::first(most, "package", diff.packages.iter().map(headline)).into_iter().enumerate()
+    {
+        packages.push(line);
+        packages.extend(
+            diff.packages[at..]
+                .first()
+                .filter(|_| at < most)
+                .into_iter()
+                .flat_map(|it| account(it, most)),
+        );
+    }
     [
         vec![counts],
         packages,
+        prose::first(most, "file", diff.ties.iter().cloned()),
         files("removed", &diff.removed_files),
         files("added", &diff.added_files),
         hosts,
         Vec::from_iter(diff.recorded.caveat()),
     ]
     .concat()
+}
+
+/// Where a package's growth lies.
+fn account(change: &PackageChange, most: usize) -> Vec<String> {
+    let Some([old, new]) = change.parts else { return Vec::new() };
+    let parts = [
+        ("device code", old.device_code, new.device_code),
+        ("the host code around it", old.host_code, new.host_code),
+        ("files with no device code", old.other_files, new.other_files),
+    ];
+    let step = |(name, old, new): (&str, u64, u64)| {
+        (old != new).then(|| {
+            format!("{name} {}{}", if new > old { '+' } else { '-' }, size(old.abs_diff(new)))
+        })
+    };
+    let steps = prose::join(parts.into_iter().filter_map(step), ", ");
+    let member = |(name, bytes): &(String, [u64; 2])| {
+        format!("`{}`, with no device code: {}", shorten(name, 200), growth(*bytes))
+    };
+    let lead = if steps.is_empty() {
+        "unpacked, its size is the same".into()
+    } else {
+        format!("unpacked: {steps}")
+    };
+    [vec![lead], prose::first(most.div_ceil(2), "such file", change.members.iter().map(member))]
+        .concat()
 }
 
 fn host(change: &HostChange) -> String {

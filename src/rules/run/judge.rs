@@ -8,7 +8,7 @@ use super::launch_coverage::LaunchCoverage;
 use super::outcome::{Checked, Outcome};
 use super::{notes, placement};
 use crate::baseline::diff::Diff;
-use crate::baseline::{self, Known, Snapshot};
+use crate::baseline::{Comparison, Known, Snapshot};
 use crate::device_code::BuildCode;
 use crate::diagnostic::{Level, Problem};
 use crate::input::{Binary, Build};
@@ -45,19 +45,19 @@ pub(crate) fn judge(
         now = Snapshot::of(build_code);
         now.level_with(old);
     }
-    let pairs = baseline.map(|old| baseline::pair(&old.names(), &now.names())).unwrap_or_default();
+    let comparison = baseline.map(|old| Comparison::new(old, &now, false));
+    let baseline = comparison.as_ref();
     let sites = sites::sites(policy, sources, &build_code.files);
     let file_context = |(index, sites): (usize, _)| {
-        let old = baseline.zip(pairs.get(index).copied().flatten());
-        let pair = old.map(|(old, at): (_, usize)| BaselinePair {
-            known: Known::new(&old.files[at], &now.files[index]),
+        let pair = baseline.and_then(|it| it.before(index)).map(|old| BaselinePair {
+            known: Known::new(old, &now.files[index]),
             now: &now.files[index],
         });
         FileContext::new(index, policy, build_code, pair, sites)
     };
     let files: Vec<FileContext> = sites.into_par_iter().enumerate().map(file_context).collect();
     let usage = Usage::new(policy, build, sources, &files);
-    let host_changes = baseline.map(|old| now.hosts_since(old, false)).unwrap_or_default();
+    let host_changes = baseline.map(Comparison::host_changes).unwrap_or_default();
     let hosts = HostContext::all(policy, build_code, &files, &host_changes);
     let context = BuildContext {
         policy,
@@ -80,7 +80,7 @@ pub(crate) fn judge(
     outcome.findings.sort_by_key(|finding| finding.level);
     mark_namesakes(&mut outcome.findings, build);
     let unplaced = placement::place(&mut outcome.findings, policy, sources);
-    outcome.diff = baseline.map(|old| Diff::new(old, &now, &pairs, &host_changes));
+    outcome.diff = baseline.map(|it| Diff::new(it, &host_changes));
     outcome.notes.extend(notes::all(&context, outcome.diff.as_ref()));
     outcome.launches = LaunchCoverage::of(&context);
     let on_launches = outcome.launches.as_ref().and_then(LaunchCoverage::note);
@@ -227,6 +227,8 @@ fn nothing_judged(
     let baseline =
         policy.top.get(&BASELINE).filter(|_| files.iter().all(|file| file.baseline.is_none()))?;
     let problem = Problem::new(format!("no file matches one in the baseline {}", baseline.value));
-    let hint = "files match by member path or file name, without their versions";
+    let tie = context.baseline.and_then(|it| Some(it.ties().first()?.sentence()));
+    let hint =
+        tie.unwrap_or("files match by member path or file name, without their versions".into());
     Some(problem.at(&baseline.written.origin).with_hint(hint))
 }

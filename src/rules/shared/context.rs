@@ -8,7 +8,7 @@ use super::sites::{OtherSites, Site, Sites};
 use super::sources::CheckedSources;
 use super::usage::Usage;
 use crate::baseline::host::HostChange;
-use crate::baseline::{FileRecord, Known, Snapshot};
+use crate::baseline::{Comparison, FileRecord, Known};
 use crate::device_code::packages::Refusal;
 use crate::device_code::{BuildCode, FileCode, ImageSet, Kernel, Row};
 use crate::gpu::Machine;
@@ -25,7 +25,7 @@ pub(in crate::rules) struct BuildContext<'a> {
     pub files: &'a [FileContext<'a>],
     /// In the order of `Build::hosts`.
     pub hosts: &'a [HostContext<'a>],
-    pub baseline: Option<&'a Snapshot>,
+    pub baseline: Option<&'a Comparison<'a>>,
     pub usage: Usage,
 }
 

@@ -14,8 +14,8 @@ pub(in crate::rules) struct SinceBaseline<'a> {
     pair: &'a BaselinePair<'a>,
     now: Known<'a>,
     gpus: Vec<Gpu>,
-    /// The best kernel of each template, in the baseline and now.
-    templates: HashMap<(&'a str, Machine), [Option<Loading>; 2]>,
+    /// The best kernel of each template, or of the whole file, in the baseline and now.
+    templates: HashMap<(Option<&'a str>, Machine), [Option<Loading>; 2]>,
 }
 
 impl<'a> SinceBaseline<'a> {
@@ -46,9 +46,14 @@ impl<'a> SinceBaseline<'a> {
             let [before, of_template] = match old {
                 Some(old) => [load_copies(old.codes(), &known.file.host, machine), None],
                 // A new instantiation may be meant for some GPUs only, so its template answers for it.
+                // For a new template, the file does.
                 None => {
-                    let name = kernel.name.template();
-                    let best = |side: &Known| side.file.best(side.template(name), machine);
+                    let name =
+                        Some(kernel.name.template()).filter(|it| !known.template(it).is_empty());
+                    let best = |side: &Known| {
+                        side.file
+                            .best(name.map_or(&side.file.kernels, |it| side.template(it)), machine)
+                    };
                     let entry = self.templates.entry((name, machine));
                     *entry.or_insert_with(|| [best(known), best(&self.now)])
                 }
