@@ -123,6 +123,10 @@ impl Gpu {
             None => self.to_string(),
         }
     }
+
+    pub fn product(self) -> Option<&'static str> {
+        self.product
+    }
 }
 
 impl fmt::Display for Gpu {

@@ -41,9 +41,17 @@ fn every_kind_of_package_is_read() {
 
 #[test]
 fn packages_that_their_own_tools_made_are_read() {
-    for name in
-        ["gzip.rpm", "xz.rpm", "zstd.rpm", "lzma.rpm", "large.rpm.xz", "ops.cpio.lz4", "ops.7z"]
-    {
+    for name in [
+        "gzip.rpm",
+        "xz.rpm",
+        "zstd.rpm",
+        "lzma.rpm",
+        "large.rpm.xz",
+        "ops.cpio.lz4",
+        "ops.7z",
+        "libarchive.7z",
+        "labelled.tar.lzma",
+    ] {
         let scratch = Scratch::new();
         scratch.write("artifact", pack::made(name));
         let policy = "gpus: T4\nexclude: zeros";
@@ -54,6 +62,15 @@ fn packages_that_their_own_tools_made_are_read() {
     let scratch = Scratch::new();
     ["zstd.rpm", "ops.7z"].iter().for_each(|name| scratch.write(name, pack::made(name)));
     scratch.check("zstd.rpm ops.7z", "gpus: A100").passes();
+}
+
+#[test]
+fn a_sound_package_that_is_not_read_is_neither_skipped_nor_called_damaged() {
+    for name in ["old.cpio.gz", "legacy.tar.lz4", "encrypted.7z"] {
+        let scratch = Scratch::with(&["coverage/complete.so"]);
+        scratch.write("coverage/artifact", pack::made(name));
+        scratch.check("coverage", "gpus: T4").gives(0, "not-judged");
+    }
 }
 
 #[test]

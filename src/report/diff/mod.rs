@@ -193,7 +193,14 @@ fn coverage(change: &CoverageChange) -> String {
         [None, Some(Route::Uncertain)] => "may now load on",
         [_, Some(Route::Uncertain)] => "may not load on",
     };
-    format!("{} {verb} {}", count(change.kernels, "kernel"), gpus(&change.gpus))
+    let mut names = gpus(&change.gpus);
+    // A loss is told to users, who know their GPUs by name.
+    let bare = change.gpus.iter().filter(|gpu| change.routes[1].is_none() && gpu.product().is_none());
+    let products = Vec::from_iter(bare.filter_map(|gpu| Gpu::typical(gpu.device).product()));
+    if !products.is_empty() {
+        names += &format!(" ({})", products.join(", "));
+    }
+    format!("{} {verb} {names}", count(change.kernels, "kernel"))
 }
 
 fn setback(InstructionChange { template, kernels, change, .. }: &InstructionChange) -> String {
