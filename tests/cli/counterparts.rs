@@ -41,7 +41,7 @@ fn two_that_fit_equally_are_reported_unless_they_are_alike() {
     for path in ["old/a/k.so", "old/b/k.so", "old/ok.so", "new/ok.so", "new/c/k.so"] {
         scratch.write(path, good());
     }
-    scratch.check("new", "baseline: old").passes();
+    scratch.check("new/c new/ok.so", "baseline: old").passes();
     scratch.write("old/b/k.so", bad());
     let report = scratch.check("new/c new/ok.so", "baseline: old").gives(0, "not-judged");
     assert!(text(&report.only()["message"]).ends_with("a/k.so, b/k.so"), "{report}");
@@ -83,12 +83,12 @@ fn a_kernel_is_followed_to_another_library_of_its_package() {
 #[test]
 fn a_file_with_nothing_left_for_a_gpu_has_lost_it_whatever_its_kernels_are_called() {
     let scratch = Scratch::new();
-    scratch.write("old/k.so", good());
-    scratch.copy("sample.so", "renamed/k.so");
+    scratch.copy("sample.so", "old/k.so");
+    scratch.write("renamed/k.so", good());
     scratch.check("renamed", "baseline: old").passes();
     scratch.write("dropped/k.so", bad());
-    scratch.check("dropped", "baseline: renamed").fails("lost-coverage");
-    scratch.run("diff renamed dropped").says("lost sm_75 (T4)");
+    scratch.check("dropped", "baseline: old").fails("lost-coverage");
+    scratch.run("diff old dropped").says("lost sm_75 (T4)");
 }
 
 #[test]
