@@ -7,6 +7,8 @@ declares the symbol decides. A symbol that the oldest cuda.h already declares ta
 version in its PFN typedef. Some typedefs are too early, so 11.x dates may be early.
 12.7 has no packages, so its names read as 12.8.
 
+An NVML function dates from the first nvml.h that declares it, and is in the driver's table.
+
 A runtime symbol dates from the first libcudart of its soname that exports it.
 CUDA 11 is left out, because there is no wheel of 11.0 to compare with.
 
@@ -44,6 +46,12 @@ VERSIONS = (
     ("13.4.92", None),
     ("13.5.76", None),
 )
+# The wheels of nvml.h. What the first declares is too old to date.
+NVML_VERSIONS = (
+    *("11.7.91", "11.8.86", "12.0.76", "12.1.55", "12.2.81", "12.3.52", "12.4.99"),
+    *("12.5.39", "12.6.37", "12.8.55", "12.9.40", "13.0.39", "13.1.68", "13.2.51"),
+    *("13.3.29", "13.4.61", "13.5.37"),
+)
 # Driver symbols this old or older get no row.
 BASELINE = (11, 0)
 TABLES = Path(__file__).resolve().parent.parent / "src" / "gpu"
@@ -73,11 +81,11 @@ def find(folder: Path, pattern: str) -> Path:
     raise ToolError(f"no {pattern} in {folder}")
 
 
-def fetch_runtime(cache: Path, version: str) -> Path:
-    folder = cache / f"runtime-{version}"
+def fetch_wheel(cache: Path, part: str, version: str) -> Path:
+    folder = cache / f"{part}-{version}"
     if not folder.exists():
         major, _ = release_of(version)
-        package = "nvidia-cuda-runtime" + (f"-cu{major}" if major < 13 else "")
+        package = f"nvidia-{part}" + (f"-cu{major}" if major < 13 else "")
         # Renamed only when whole, so that a broken download is not taken for a package.
         with tempfile.TemporaryDirectory(dir=cache) as name:
             work = Path(name)
@@ -128,8 +136,21 @@ def typedef_date(typedefs: str, symbol: str) -> Release:
     return version // 1000, version % 1000 // 10
 
 
+def nvml_dates(cache: Path) -> dict[str, Release]:
+    dates: dict[str, Release] = {}
+    for version in NVML_VERSIONS:
+        header = find(fetch_wheel(cache, "nvml-dev", version), "nvml.h")
+        # With this macro, the header also declares the older forms of each function.
+        command = ("gcc", "-E", "-P", header)
+        text = run(*command) + run(*command, "-DNVML_NO_UNVERSIONED_FUNC_DEFS")
+        date = BASELINE if version == NVML_VERSIONS[0] else release_of(version)
+        for name in re.findall(r"\bnvmlReturn_t\s+(nvml[A-Z]\w*)\s*\(", text):
+            dates.setdefault(name, date)
+    return dates
+
+
 def driver_table(cache: Path) -> str:
-    oldest = fetch_runtime(cache, VERSIONS[0][0])
+    oldest = fetch_wheel(cache, "cuda-runtime", VERSIONS[0][0])
     typedefs = find(oldest, "cudaTypedefs.h").read_text()
     dates = {name: typedef_date(typedefs, name) for name in declared(oldest)}
     in_stubs: set[str] = set()
@@ -139,10 +160,11 @@ def driver_table(cache: Path) -> str:
         if exports and in_stubs:
             names = exports
         else:
-            names = declared(fetch_runtime(cache, wheel))
+            names = declared(fetch_wheel(cache, "cuda-runtime", wheel))
         for name in names - in_stubs:
             dates.setdefault(name, release_of(wheel))
         in_stubs |= exports
+    dates |= nvml_dates(cache)
     rows = sorted((date, name) for name, date in dates.items() if date > BASELINE)
     return "symbol\trelease\n" + "".join(
         f"{name}\t{major}.{minor}\n" for (major, minor), name in rows
@@ -154,7 +176,7 @@ def runtime_table(cache: Path) -> str:
     known: dict[int, set[str]] = {}
     for wheel, _ in VERSIONS:
         major, minor = release_of(wheel)
-        library = find(fetch_runtime(cache, wheel), "libcudart.so.*")
+        library = find(fetch_wheel(cache, "cuda-runtime", wheel), "libcudart.so.*")
         names = exported(library, r"\w+")
         if minor == 0:
             known[major] = names

@@ -42,6 +42,8 @@ pub mod fuzzing;
 #[cfg(feature = "cli")]
 mod input;
 #[cfg(feature = "cli")]
+mod linking;
+#[cfg(feature = "cli")]
 mod load;
 #[cfg(feature = "cli")]
 mod paths;

@@ -43,7 +43,7 @@ pub(crate) struct Tie {
 
 impl<'a> Side<'a> {
     fn of(snapshot: &'a Snapshot) -> Self {
-        let hosts = snapshot.host_only.iter().filter(|file| file.libraries.is_some());
+        let hosts = snapshot.host_only.iter().filter(|file| file.links.is_some());
         let records = Vec::from_iter(snapshot.files.iter().chain(hosts));
         let mut members: BTreeMap<Place, Vec<usize>> = BTreeMap::new();
         members.extend(snapshot.packages.iter().map(|it| (it.place.clone(), Vec::new())));

@@ -25,6 +25,8 @@ pub(crate) struct Diff {
     pub ties: Vec<String>,
     pub added_files: Vec<LoneFile>,
     pub removed_files: Vec<LoneFile>,
+    /// The libraries and programs without device code that have left their package.
+    pub removed_hosts: Vec<LoneFile>,
     /// Only those that changed.
     pub hosts: Vec<HostChange>,
     /// The facts that both sides have.
@@ -103,6 +105,7 @@ impl Diff {
             in_both.extend(comparison.before(index).map(|old| (old, file)));
             accounted.extend(comparison.fits[index].indexes());
         }
+        diff.removed_hosts = comparison.removed_hosts().map(LoneFile::of).collect();
         for fit in comparison.package_fits.iter().filter(|fit| fit.one().is_none()) {
             accounted
                 .extend(fit.indexes().iter().flat_map(|&it| &comparison.old.packages[it].records));

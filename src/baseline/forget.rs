@@ -19,11 +19,20 @@ impl Snapshot {
         self.files.iter().map(|file| file.recorded).fold(Recorded::ALL, Recorded::and)
     }
 
+    /// For a build that was held to libraries that its baseline was not.
+    pub fn forget_failed_imports(&mut self) {
+        self.files.iter_mut().for_each(|file| file.facts.cannot_import = false);
+        self.tie();
+    }
+
     /// Forgets what `other` does not know.
     pub fn level_with(&mut self, other: &Self) {
         let known = other.recorded();
         if known == Recorded::ALL {
             return;
+        }
+        if !known.load {
+            self.files.iter_mut().chain(&mut self.host_only).for_each(FileRecord::forget_links);
         }
         for file in &mut self.files {
             if !known.code {
@@ -38,10 +47,16 @@ impl Snapshot {
 }
 
 impl FileRecord {
+    fn forget_links(&mut self) {
+        (self.facts.release, self.facts.nvml_need, self.facts.cannot_import) = (None, None, false);
+        if let Some(links) = &mut self.links {
+            links.libraries.retain(|library, _| super::format::was_always_recorded(library));
+            (links.is_whole, links.runtime) = (false, None);
+        }
+    }
+
     fn forget_load_facts(&mut self) {
         self.recorded.load = false;
-        self.facts.release = None;
-        self.facts.fault = None;
         self.variant_of = None;
         for image in self.images.values_mut() {
             self.stored_bytes = self.stored_bytes.saturating_sub(image.string_bytes);

@@ -55,7 +55,7 @@ impl Snapshot {
         }
         let record = |(file, name): (&FileCode, &String)| {
             let variant_of = file.facts.variant_of.map(|id| first_variants[&id].clone());
-            FileRecord::of(file, name.clone(), variant_of)
+            FileRecord::of(file, &build_code.links, name.clone(), variant_of)
         };
         let files = build_code.files.par_iter().zip(&names).map(record).collect();
 
@@ -68,7 +68,8 @@ impl Snapshot {
             host_only.push(FileRecord {
                 facts: code.file.facts,
                 // Nothing loads an object, and a build folder has thousands.
-                libraries: (host.kind != HostKind::Object).then(|| host.needed_libraries()),
+                links: (host.kind != HostKind::Object)
+                    .then(|| host::HostRecord::of(binary, &build_code.links)),
                 ..FileRecord::named(binary, name)
             });
         }

@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use super::host::HostRecord;
 use super::kernel::KernelRecord;
 use crate::device_code::FileCode;
-use crate::gpu::library::Library;
 use crate::gpu::{Gpu, Machine, Target};
 use crate::input::{Binary, Place};
-use crate::inventory::Host;
 use crate::inventory::resource::Resource;
+use crate::linking::Links;
 use crate::load::{Code, Floor, HostFacts, HostFile, Loading, load_kernel};
 use crate::names::Identity;
 
@@ -31,8 +31,8 @@ pub(crate) struct FileRecord {
     pub counted_kernels: Option<usize>,
     pub recorded: Recorded,
     pub facts: HostFacts,
-    /// NVIDIA's libraries that it needs. `None` if it is no host binary, or that was not recorded.
-    pub libraries: Option<BTreeSet<Library>>,
+    /// `None` if it is no host binary, or that was not recorded.
+    pub links: Option<HostRecord>,
     pub in_static_library: bool,
     /// The name of the first of its variants.
     pub variant_of: Option<String>,
@@ -49,7 +49,8 @@ pub(crate) struct FileRecord {
 pub(crate) struct Recorded {
     /// Kernels' classes and counts, and what host code needs.
     pub code: bool,
-    /// The rest of what `load` asks about, barriers, and stacks that a cubin understates.
+    /// The rest of what `load` asks about, barriers, stacks that a cubin understates, and
+    /// libraries that are not CUDA's.
     pub load: bool,
 }
 
@@ -65,7 +66,7 @@ impl Recorded {
         let unjudged = match self {
             Self::ALL => return None,
             Self { code: true, .. } => {
-                "PTX strings, barriers, variants and some of what a driver must have"
+                "PTX strings, barriers, variants, other projects' libraries and some of what a driver must have"
             }
             _ => {
                 "stubs, host code, changed signatures, instructions, PTX strings, barriers and variants"
@@ -99,7 +100,12 @@ impl FileRecord {
         }
     }
 
-    pub(super) fn of(code: &FileCode, name: String, variant_of: Option<String>) -> Self {
+    pub(super) fn of(
+        code: &FileCode,
+        links: &Links,
+        name: String,
+        variant_of: Option<String>,
+    ) -> Self {
         let inventory = &code.file.inventory;
         let mut images: BTreeMap<Target, ImageRecord> = BTreeMap::new();
         for module in &inventory.modules {
@@ -133,7 +139,7 @@ impl FileRecord {
             counted_kernels: Some(code.kernel_count()).filter(|&count| count != kernels.len()),
             recorded: Recorded::ALL,
             facts: code.facts.host,
-            libraries: inventory.host.as_ref().map(Host::needed_libraries),
+            links: inventory.host.as_ref().map(|_| HostRecord::of(code.file, links)),
             variant_of,
             images,
             kernels,
@@ -163,7 +169,7 @@ impl FileRecord {
     /// The same for files against which any build gets the same findings, but for its size.
     pub(super) fn fingerprint(&self) -> u64 {
         let mut hasher = DefaultHasher::new();
-        (&self.libraries, self.facts.need, self.facts.processor).hash(&mut hasher);
+        (&self.links, self.facts.strictest_need(), self.facts.processor).hash(&mut hasher);
         for kernel in &self.kernels {
             kernel.identity.hash(&mut hasher);
             kernel.codes().for_each(|code| code.hash(&mut hasher));

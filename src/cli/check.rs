@@ -96,6 +96,10 @@ struct RequirementFlags {
     /// A snapshot or an earlier artifact to compare with
     #[arg(long, value_name = "PATH")]
     baseline: Option<String>,
+
+    /// A wheel, folder or image that supplies libraries, and is not judged; may be repeated
+    #[arg(long, value_name = "PATH")]
+    with: Vec<String>,
 }
 
 impl RequirementFlags {
@@ -111,10 +115,10 @@ impl RequirementFlags {
             ("max-local", "limits.local", self.max_local.clone()),
             ("baseline", "baseline", self.baseline.clone()),
         ];
-        given
-            .into_iter()
-            .filter_map(|(name, key, value)| Some(Flag { name, key, value: value? }))
-            .collect()
+        let given =
+            given.map(|(name, key, value)| Flag { name, key, values: Vec::from_iter(value) });
+        let with = Flag { name: "with", key: "with", values: self.with.clone() };
+        given.into_iter().chain([with]).filter(|flag| !flag.values.is_empty()).collect()
     }
 }
 
@@ -144,6 +148,7 @@ impl CheckArgs {
                 policy
                     .artifacts
                     .iter()
+                    .chain(rules::lenders(policy))
                     .map(|pattern| &pattern.value)
                     .chain(baseline)
                     .map(PathBuf::from),
@@ -233,6 +238,11 @@ impl CheckArgs {
 
     fn judge(&self, policy: &Policy) -> super::Fallible<Outcome> {
         let baseline = self.baseline(policy)?;
+        let with = rules::lenders(policy);
+        let lenders = self.reading.lenders(&Vec::from_iter(with.iter().map(|it| it.value.clone())));
+        let lenders = lenders.map_err(|Failure(problems)| {
+            Failure(problems.into_iter().map(|problem| problem.at(&with[0].origin)).collect())
+        })?;
         let patterns = || policy.artifacts.iter().map(|pattern| pattern.value.as_str());
         let discovery = Discovery::of(patterns(), &policy.exclude);
         let unmatched = discovery.failures.iter().map(|(index, message)| {
@@ -254,6 +264,7 @@ impl CheckArgs {
         // The process is about to end, and freeing a large inventory takes a tenth of a second.
         let mut build =
             ManuallyDrop::new(self.reading.read(discovery, &policy.exclude, &depths, extras));
+        build.lenders = lenders;
         if build.files().is_empty()
             && !build.excluded.is_empty()
             && self.has_device_code(patterns())

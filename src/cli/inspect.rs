@@ -154,7 +154,7 @@ impl InspectArgs {
         let Inspection { build, sources, .. } = inspection;
         let top = (!self.all).then_some(self.top);
         match (build.files().is_empty(), sources.is_empty()) {
-            (true, true) => return inspect::text::write_without_code(build, out),
+            (true, true) => return inspect::text::write_without_code(inspection, out),
             (false, true) => return inspect::text::write(inspection, top, out),
             (false, false) => {
                 inspect::text::write(inspection, top, out).and_then(|()| writeln!(out))?

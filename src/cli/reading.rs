@@ -1,5 +1,6 @@
 //! How the commands read artifacts and snapshots.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use super::progress::Bar;
@@ -9,7 +10,9 @@ use crate::bytes::Bytes;
 use crate::device_code::BuildCode;
 use crate::diagnostic::Problem;
 use crate::files::open;
-use crate::input::{Build, ChooseDepths, Discovery, Exclusions, Extras, Options, SizeLimits};
+use crate::input::{
+    Build, ChooseDepths, Discovery, Exclusions, Extras, Options, Place, SizeLimits,
+};
 use crate::parse::{Depth, MAX_IMAGE_BYTES};
 use crate::paths::with_slashes;
 use crate::policy::values::size;
@@ -60,6 +63,20 @@ impl Reading {
     ) -> Fallible<Build> {
         let plan = |_: &_, inventory: &_| depth.throughout(inventory);
         Ok(self.read(discover(paths, exclude)?, exclude, &plan, extras))
+    }
+
+    /// What `with` names. Nothing of it is judged, so only a file that may supply nothing is a fault.
+    pub fn lenders(&self, paths: &[String]) -> Fallible<Option<Box<Build>>> {
+        if paths.is_empty() {
+            return Ok(None);
+        }
+        let mut build =
+            self.to_depth(paths, &Exclusions::default(), Depth::Header, Extras::default())?;
+        let hosts: HashSet<Place> = build.hosts().map(|(binary, _)| binary.place.clone()).collect();
+        build.unreadable.retain(|(place, _)| {
+            !hosts.contains(place) && !place.ends_in(&["cubin", "fatbin", "ptx"])
+        });
+        fail_on_unreadable(&build).map(|()| Some(Box::new(build)))
     }
 
     pub fn everything(&self, paths: &[String], exclude: &Exclusions) -> Fallible<Build> {

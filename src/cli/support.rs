@@ -14,8 +14,8 @@ use crate::rules::Verdict;
 /// Show which GPUs each package serves, and from which driver
 #[derive(clap::Args)]
 #[command(after_help = "\
-With --gpus, the exit status is 1 if a package has nothing for one of them, and 2 if a file
-could not be judged.
+With --gpus, the exit status is 1 if a package cannot be imported or has nothing for one of them,
+and 2 if a file could not be judged.
 
 Examples:
   cudagate support .venv --gpus 'RTX 5070' --driver 560
@@ -32,6 +32,10 @@ pub(super) struct SupportArgs {
     /// The driver that is installed, such as 560 or 12.6
     #[arg(long, value_name = "VERSION", value_parser = Driver::parse)]
     driver: Option<Driver>,
+
+    /// A wheel, folder or image that supplies libraries, and gets no row; may be repeated
+    #[arg(long, value_name = "PATH")]
+    with: Vec<String>,
 
     #[arg(long, default_value = "text", ignore_case = true)]
     format: TableFormat,
@@ -56,8 +60,10 @@ impl SupportArgs {
 
         let plan = |place: &_, inventory: &_| probe::depths(place, inventory, &asked);
         let discovery = reading::discover(&self.paths, &exclude)?;
-        let build =
+        let lenders = self.reading.lenders(&self.with)?;
+        let mut build =
             ManuallyDrop::new(self.reading.read(discovery, &exclude, &plan, Extras::default()));
+        build.lenders = lenders;
         let build_code = ManuallyDrop::new(BuildCode::new(&build));
         if !is_question {
             asked = machines(build_code.usual_gpus());

@@ -2,133 +2,56 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::{FileCode, variants};
+use super::FileCode;
 use crate::gpu::driver::Need;
-use crate::gpu::library::{self, Library};
-use crate::gpu::{Processor, Version};
+use crate::gpu::{Processor, Version, library};
 use crate::input::{Binary, Build, Package, Place};
-use crate::inventory::host::{DEVICE_BUILT_IN, DEVICE_LINK, DRIVER_ENTRY, LINKED_OBJECT};
-use crate::inventory::{Host, HostKind, Image};
-use crate::load::{Fault, FileFacts, HostFacts};
-
-/// The faults of host binaries, which depend on the other files of their package.
-#[derive(Default)]
-pub(crate) struct Faults<'a> {
-    /// The symbols of nvcc's that a file imports, and that nothing beside it defines.
-    undefined: HashMap<&'a Place, Vec<&'a str>>,
-    /// The copies of the driver in wheels, and those wheels.
-    drivers: HashSet<&'a Place>,
-    wheels_with_driver: HashSet<usize>,
-}
-
-impl<'a> Faults<'a> {
-    pub(super) fn of(build: &'a Build) -> Self {
-        let mut faults = Self::default();
-        let loaded = || build.hosts().filter(|(_, host)| host.kind != HostKind::Object);
-        let mut exporters: HashMap<(usize, &String), BTreeSet<usize>> = HashMap::new();
-        for (binary, host) in loaded() {
-            let package = build.package(binary);
-            for symbol in &host.exports {
-                exporters.entry((package.world, symbol)).or_default().insert(binary.package);
-            }
-            // Sound wheels define the function under other names too, as a shim that opens the driver.
-            if host.exports.iter().any(|symbol| symbol == DRIVER_ENTRY)
-                && Library::parse(binary.place.file_name()).is_some_and(|(it, _)| it.is_driver())
-                && package.is_wheel()
-            {
-                faults.drivers.insert(&binary.place);
-                faults.wheels_with_driver.insert(binary.package);
-            }
-        }
-        for (binary, host) in loaded() {
-            let package = build.package(binary);
-            let is_beside = |&other: &usize| {
-                other == binary.package || !package.is_namesake_of(&build.packages[other])
-            };
-            for symbol in &host.required_symbols {
-                let starts = [DEVICE_BUILT_IN, DEVICE_LINK, LINKED_OBJECT];
-                if starts.iter().any(|start| symbol.starts_with(start))
-                    && !exporters
-                        .get(&(package.world, symbol))
-                        .is_some_and(|all| all.iter().any(is_beside))
-                {
-                    faults.undefined.entry(&binary.place).or_default().push(symbol);
-                }
-            }
-        }
-        faults
-    }
-
-    pub fn undefined_symbols(&self, place: &Place) -> &[&'a str] {
-        self.undefined.get(place).map_or(&[], Vec::as_slice)
-    }
-
-    pub fn is_bundled_driver(&self, place: &Place) -> bool {
-        self.drivers.contains(place)
-    }
-
-    fn fault(&self, binary: &Binary) -> Option<Fault> {
-        if self.undefined.contains_key(&binary.place) {
-            return Some(Fault::UndefinedSymbol);
-        }
-        self.wheels_with_driver.contains(&binary.package).then_some(Fault::BundledDriver)
-    }
-}
+use crate::inventory::{Host, Image};
+use crate::linking::Links;
+use crate::load::{FileFacts, HostFacts};
 
 /// For each of `files`, and then for each of the build's host binaries without device code.
-pub(super) fn facts(build: &Build, files: &[FileCode], faults: &Faults) -> Vec<FileFacts> {
+pub(super) fn facts(build: &Build, files: &[FileCode], links: &Links) -> Vec<FileFacts> {
     let mut all = Vec::new();
-    let mut libraries = Vec::new();
     for objects in super::libraries(files) {
-        for file in objects {
-            let inventory = &file.file.inventory;
-            let mut host = of_code(file.place(), inventory.host.as_ref());
-            host.fault = faults.fault(file.file);
-            host.toolkit = inventory.images().filter_map(toolkit).max();
-            let sets = file.sets.iter().filter(|set| set.needs_coverage());
+        for FileCode { file, sets, .. } in objects {
+            let mut facts = of_binary(file, links);
+            facts.library = objects[0].file.index;
+            facts.host.chooses_kernels = file.place.is_nvidias();
+            facts.host.release = release(&file.place, file.inventory.host.as_ref());
+            facts.host.toolkit = file.inventory.images().filter_map(toolkit).max();
+            let sets = sets.iter().filter(|set| set.needs_coverage());
             let codes: BTreeSet<_> = sets.flat_map(|set| &set.codes).collect();
-            let codes = codes.into_iter().cloned().collect();
-            all.push(FileFacts { host, codes, library: libraries.len(), variant_of: None });
+            facts.codes = codes.into_iter().cloned().collect();
+            all.push(facts);
         }
-        libraries.push(objects[0].file);
     }
     inherit_processors(build, files, &mut all);
-    let with_code = libraries.len();
     for (binary, host) in build.hosts_without_code() {
-        let mut facts = of_host(Some(host));
-        facts.fault = faults.fault(binary);
-        facts.toolkit = host.runtime_majors().max().map(|major| Version::new(major, 0));
-        all.push(FileFacts { host: facts, library: libraries.len(), ..FileFacts::default() });
-        libraries.push(binary);
-    }
-    // A build with no device code stands in for none that has some.
-    let (of_code, of_hosts) = libraries.split_at(with_code);
-    let mut sets = variants::find(of_code);
-    let of_hosts = variants::find(of_hosts);
-    sets.extend(of_hosts.into_iter().map(|first| Some(first? + with_code)));
-    for file in &mut all {
-        file.variant_of = sets[file.library];
+        let mut facts = of_binary(binary, links);
+        facts.host.release = links.needs(binary.index).compiler;
+        facts.host.toolkit = host.runtime_majors().max().map(|major| Version::new(major, 0));
+        all.push(facts);
     }
     all
 }
 
-fn of_host(host: Option<&Host>) -> HostFacts {
-    HostFacts {
-        processor: host.and_then(Host::processor),
-        need: host.and_then(Host::need),
+fn of_binary(binary: &Binary, links: &Links) -> FileFacts {
+    let needs = links.needs(binary.index);
+    let host = HostFacts {
+        processor: binary.inventory.host.as_ref().and_then(Host::processor),
+        need: needs.strictest(false),
+        nvml_need: needs.strictest(true),
+        cannot_import: links.stop(binary.index).is_some(),
         ..HostFacts::default()
-    }
+    };
+    FileFacts { host, codes: Vec::new(), library: binary.index, variant_of: binary.variant_of }
 }
 
-/// What a file with device code is by its name and its host code.
-pub(super) fn of_code(place: &Place, host: Option<&Host>) -> HostFacts {
-    let mut facts = of_host(host);
-    if place.is_nvidias() {
-        facts.chooses_kernels = true;
-        let needed = host.map(Host::needed_libraries).unwrap_or_default();
-        facts.release = library::release_of(&place.to_string(), &needed);
-    }
-    facts
+/// For one of NVIDIA's libraries, the major release of CUDA that ships it.
+pub(super) fn release(place: &Place, host: Option<&Host>) -> Option<u16> {
+    let needed = host.into_iter().flat_map(Host::needed_libraries);
+    place.is_nvidias().then(|| library::release_of(&place.to_string(), needed))?
 }
 
 fn toolkit(image: &Image) -> Option<Version> {

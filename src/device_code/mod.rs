@@ -16,14 +16,12 @@ pub(crate) mod sizes;
 pub(crate) mod support;
 pub(crate) mod support_table;
 mod twins;
-mod variants;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 
-use hosts::Faults;
 pub(crate) use image_set::{ImageSet, Kernel, Registration, Slot};
 pub(crate) use measure::NoFigure;
 use packages::Packages;
@@ -31,6 +29,7 @@ use packages::Packages;
 use crate::gpu::{Device, Gpu};
 use crate::input::{Binary, Build, Place};
 use crate::inventory::{Function, Role};
+use crate::linking::Links;
 use crate::load::{Code, FileFacts, HostFile};
 use crate::names::Name;
 use crate::names::readable::{apart, shorten_apart};
@@ -41,7 +40,7 @@ pub(crate) struct BuildCode<'a> {
     pub files: Vec<FileCode<'a>>,
     /// In the order of `Build::hosts`.
     pub hosts: Vec<HostCode>,
-    pub faults: Faults<'a>,
+    pub links: Links<'a>,
     packages: OnceLock<Packages>,
 }
 
@@ -59,7 +58,6 @@ pub(crate) struct FileCode<'a> {
 /// A host binary, with or without device code.
 pub(crate) struct HostCode {
     pub file: HostFile,
-    pub variant_of: Option<usize>,
     pub has_code: bool,
 }
 
@@ -78,45 +76,41 @@ pub(crate) struct Row<'a> {
 impl<'a> BuildCode<'a> {
     pub fn new(build: &'a Build) -> Self {
         let files = build.files();
-        let links = link::DeviceLinks::new(files);
+        let device_links = link::DeviceLinks::new(files);
         let bare = pool::bare(files);
         let all = files.par_iter().zip(bare).enumerate().map(|(index, (file, mut sets))| {
             let modules = file.inventory.modules.par_iter();
             sets.par_extend(modules.filter_map(|module| match module.role {
                 Role::Linked => {
-                    let mut set = links.linked_set(index, module);
+                    let mut set = device_links.linked_set(index, module);
                     let unregistered = file.inventory.unregistered.iter();
                     unregistered.for_each(|names| set.note_registration(names));
                     Some(set)
                 }
-                Role::Prelink => links.prelink_set(index, module),
+                Role::Prelink => device_links.prelink_set(index, module),
                 Role::Embedded | Role::Bare => None,
             }));
             sets.extend(pool::embedded(&file.inventory));
             sets.retain(|set| set.needs_coverage() || set.opaque.is_some());
             FileCode::new(file, sets)
         });
-        let mut files: Vec<FileCode> = all.collect();
+        let (mut files, links) =
+            rayon::join(|| all.collect::<Vec<FileCode>>(), || Links::of(build));
 
-        let faults = Faults::of(build);
-        let facts = hosts::facts(build, &files, &faults);
+        let facts = hosts::facts(build, &files, &links);
         let tied = HostFile::all(&facts);
         let mut hosts = Vec::new();
         for (index, (facts, host)) in facts.into_iter().zip(tied).enumerate() {
             let file = files.get_mut(index);
             if file.as_ref().is_none_or(|file| file.file.inventory.host.is_some()) {
-                hosts.push(HostCode {
-                    file: host.clone(),
-                    variant_of: facts.variant_of,
-                    has_code: !facts.codes.is_empty(),
-                });
+                hosts.push(HostCode { file: host.clone(), has_code: !facts.codes.is_empty() });
             }
             if let Some(file) = file {
                 file.facts = facts;
                 file.host = host;
             }
         }
-        Self { build, files, hosts, faults, packages: OnceLock::new() }
+        Self { build, files, hosts, links, packages: OnceLock::new() }
     }
 
     pub fn packages(&self) -> &Packages {

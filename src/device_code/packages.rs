@@ -1,6 +1,6 @@
 //! A build's libraries, by the package that each belongs to.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
@@ -41,10 +41,22 @@ pub(crate) struct Package {
 /// A file, or the objects of a static library.
 pub(crate) struct PackageLibrary {
     pub place: Place,
+    /// An index into the build's binaries. For a static library, that of its first object.
+    pub binary: usize,
+    pub rank: Rank,
     pub host: HostFile,
     pub is_vendored: bool,
     /// Among the build's files. Empty for host code alone.
     pub files: Range<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Rank {
+    /// Of its package's own libraries, the one with the most kernels.
+    Main,
+    /// It needs the main one, directly or not.
+    Helper,
+    Other,
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -97,6 +109,8 @@ impl Package {
                 let key = PackageKey::of(build, first.file, is_whole);
                 let library = PackageLibrary {
                     place: first.library(),
+                    binary: first.file.index,
+                    rank: Rank::Other,
                     host: first.host.clone(),
                     is_vendored: first.file.is_vendored,
                     files,
@@ -105,18 +119,25 @@ impl Package {
             }
         }
         for ((binary, host), code) in build.hosts().zip(&build_code.hosts) {
-            let facts = code.file.facts;
-            let asks = facts.need.is_some() || facts.fault.is_some() || code.variant_of.is_some();
+            let (facts, needs) = (code.file.facts, build_code.links.needs(binary.index));
+            let asks = facts.strictest_need().is_some()
+                || facts.cannot_import
+                || binary.variant_of.is_some()
+                || needs.makes_kernels
+                || !needs.absent.is_empty()
+                || build.files().is_empty() && !host.driver_imports.is_empty();
             if asks && !code.has_code {
                 let key = PackageKey::of(build, binary, host.kind != HostKind::Object);
                 let host = code.file.clone();
                 let library = PackageLibrary {
                     place: binary.place.clone(),
+                    binary: binary.index,
+                    rank: Rank::Other,
                     host,
                     is_vendored: binary.is_vendored,
                     files: 0..0,
                 };
-                libraries.push((key, code.variant_of, library));
+                libraries.push((key, binary.variant_of, library));
             }
         }
 
@@ -136,7 +157,7 @@ impl Package {
             owner: key.owner.cloned(),
             place: key.place,
             has_unjudged: key.has_unjudged,
-            libraries,
+            libraries: ranked(libraries, build_code),
         };
         packages.into_iter().map(package).collect()
     }
@@ -145,6 +166,51 @@ impl Package {
     pub fn files(&self) -> impl Iterator<Item = usize> {
         self.libraries.iter().flatten().flat_map(|library| library.files.clone())
     }
+}
+
+fn ranked(
+    mut libraries: Vec<Vec<PackageLibrary>>,
+    build_code: &BuildCode,
+) -> Vec<Vec<PackageLibrary>> {
+    let kernels = |library: &PackageLibrary| -> usize {
+        let is_own = !library.is_vendored && libraries.len() > 1;
+        build_code.files[library.files.clone()]
+            .iter()
+            .filter(|_| is_own)
+            .map(|it| it.names.len())
+            .sum()
+    };
+    let counts =
+        Vec::from_iter(libraries.iter().map(|set| set.iter().map(kernels).max().unwrap_or(0)));
+    let (resolver, binaries) = (&build_code.links.resolver, build_code.build.binaries());
+    let users = |set: &[PackageLibrary]| {
+        let (mut ahead, mut users) =
+            (Vec::from_iter(set.iter().map(|it| it.binary)), HashSet::new());
+        let package = binaries[ahead[0]].package;
+        while let Some(library) = ahead.pop() {
+            let is_beside =
+                |user: &&usize| binaries.get(**user).is_some_and(|it| it.package == package);
+            ahead.extend(
+                resolver
+                    .sole_users(library)
+                    .iter()
+                    .filter(is_beside)
+                    .filter(|it| users.insert(**it)),
+            );
+        }
+        users
+    };
+    // Of equals, one that the others need.
+    let most = counts.iter().max().filter(|&&most| most > 0);
+    let largest = (0..libraries.len()).filter(|&at| Some(&counts[at]) == most).take(8);
+    let main = largest.map(|at| (at, users(&libraries[at]))).max_by_key(|(_, users)| users.len());
+    let Some((main, helpers)) = main else { return libraries };
+    for (at, set) in libraries.iter_mut().enumerate() {
+        for library in set.iter_mut().filter(|it| at == main || helpers.contains(&it.binary)) {
+            library.rank = if at == main { Rank::Main } else { Rank::Helper };
+        }
+    }
+    libraries
 }
 
 fn is_linked(host: &Option<Host>) -> bool {

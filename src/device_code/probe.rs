@@ -29,12 +29,11 @@ pub(crate) fn depths(
     inventory: &Inventory,
     machines: &[Machine],
 ) -> Vec<Vec<Depth>> {
-    let host = hosts::of_code(place, inventory.host.as_ref());
-    if !host.chooses_kernels {
+    if !place.is_nvidias() {
         return Depth::Classes.throughout(inventory);
     }
-    let host_floor = host.need.into_iter().chain(host.release.map(Need::Release));
-    let host_floor = host_floor.map(Need::driver).max();
+    let release = hosts::release(place, inventory.host.as_ref());
+    let host_floor = release.map(|major| Need::Release(major).driver());
     let mut depths = Depth::Header.throughout(inventory);
     let mut is_settled = true;
     for &machine in machines {

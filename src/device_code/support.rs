@@ -3,10 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use super::packages::{Package, PackageLibrary};
+use super::packages::{Package, PackageLibrary, Rank};
 use super::{BuildCode, FileCode};
 use crate::gpu::{Machine, Route, Target};
 use crate::input::Place;
+use crate::linking::{Failure, HostNeeds, RunTimePtx, container};
 use crate::load::{Floor, Loading, Obstacle, Spared, Status, Tally, load, load_copies};
 
 /// One package on one machine.
@@ -17,6 +18,17 @@ pub(crate) struct Support<'a> {
     pub shortfall: Option<Shortfall<'a>>,
     /// The variants that serve the machine where another does not.
     pub serving_variants: Vec<&'a Place>,
+    /// The libraries that its kernels need, and that only the machine could have.
+    pub absent: BTreeSet<&'a str>,
+    pub cautions: Vec<Caution>,
+}
+
+/// What is likely to ask for a newer driver than the machine's, or than the floor.
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) enum Caution {
+    Ptx(RunTimePtx),
+    /// A variable of its image, and what that asks for.
+    Requirement(String, String),
 }
 
 /// Why the status is no plain yes. Obstacles are as `load` gave them; the rest count its answers.
@@ -27,6 +39,10 @@ pub(crate) enum Shortfall<'a> {
         obstacle: Obstacle,
         file: Option<&'a Place>,
     },
+    /// The file with the fault, and what that is.
+    CannotImport(&'a Place, &'a str),
+    /// This has nothing for the GPU, and each library that has something needs it.
+    MainLibrary(&'a Place),
     /// Nothing loads, and it is built for these alone.
     BuiltFor(BTreeSet<Target>),
     OnlyStubs,
@@ -47,6 +63,8 @@ struct LibrarySupport<'a> {
     library: &'a PackageLibrary,
     files: &'a [FileCode<'a>],
     host: Loading,
+    needs: &'a HostNeeds<'a>,
+    stop: Option<&'a Failure>,
     /// A library that chooses its kernels counts as its best one.
     kernels: Tally,
 }
@@ -67,7 +85,9 @@ impl<'a> LibrarySupport<'a> {
                 }
             }
         }
-        Self { library, files, host: load(None, &library.host, machine), kernels }
+        let links = &build_code.links;
+        let (needs, stop) = (links.needs(library.binary), links.stop(library.binary));
+        Self { library, files, host: load(None, &library.host, machine), needs, stop, kernels }
     }
 
     fn serves(&self) -> bool {
@@ -86,8 +106,10 @@ impl<'a> LibrarySupport<'a> {
 
     /// Of variants that do not serve, the best is the one that the oldest driver would mend.
     fn merit(&self) -> impl Ord + use<> {
-        let how = self.serves().then(|| (self.kernels.too_new == 0, self.kernels.status()));
-        (how, self.floor().map(Reverse))
+        let is_complete = self.needs.absent.is_empty();
+        let how =
+            self.serves().then(|| (is_complete, self.kernels.too_new == 0, self.kernels.status()));
+        (how, self.stop.is_none(), self.floor().map(Reverse))
     }
 }
 
@@ -118,7 +140,26 @@ impl<'a> Support<'a> {
         if status == Status::None && !matches!(shortfall, Some(Shortfall::NewerDriver(_))) {
             floor = None;
         }
-        Some(Self { status, floor, shortfall, serving_variants })
+        let mut support = Self {
+            status,
+            floor,
+            shortfall,
+            serving_variants,
+            absent: BTreeSet::new(),
+            cautions: Vec::new(),
+        };
+        if status != Status::None {
+            support.absent.extend(chosen.iter().flat_map(|it| &it.needs.absent));
+            let driver = machine.driver().or(floor.map(|floor| floor.driver));
+            let ptx = chosen.iter().filter_map(|it| it.needs.ptx).max_by_key(|ptx| ptx.driver);
+            support.cautions.extend(ptx.filter(|ptx| Some(ptx.driver) > driver).map(Caution::Ptx));
+            let build = build_code.build;
+            let world = build.world(&build.binaries()[chosen[0].library.binary]);
+            let unmet =
+                driver.and_then(|it| container::unmet_requirement(world, Some(machine.gpu), it));
+            support.cautions.extend(unmet.map(|(name, value)| Caution::Requirement(name, value)));
+        }
+        Some(support)
     }
 }
 
@@ -149,6 +190,9 @@ fn judge<'a>(libraries: &[LibrarySupport<'a>]) -> (Status, Option<Shortfall<'a>>
 
 /// Why the package is of no use on the machine, if so.
 fn refusal<'a>(libraries: &[LibrarySupport<'a>]) -> Option<Shortfall<'a>> {
+    if let Some(failure) = libraries.iter().find_map(|it| it.stop) {
+        return Some(Shortfall::CannotImport(&failure.place, &failure.message));
+    }
     // A library that a package only carries along does not make up for its own.
     let is_own = |it: &LibrarySupport| !it.kernels.is_empty() && !it.library.is_vendored;
     let has_own = libraries.iter().any(is_own);
@@ -168,6 +212,12 @@ fn refusal<'a>(libraries: &[LibrarySupport<'a>]) -> Option<Shortfall<'a>> {
             return newer_driver().map(Shortfall::NewerDriver);
         }
         None => {}
+    }
+    if let Some(&LibrarySupport { library: main, .. }) =
+        core().find(|it| it.library.rank == Rank::Main && it.kernels.lacking > 0)
+        && core().all(|it| it.kernels.reaching() == 0 || it.library.rank == Rank::Helper)
+    {
+        return Some(Shortfall::MainLibrary(&main.place));
     }
     for library in libraries {
         match library.host.obstacle {
@@ -195,7 +245,7 @@ fn nvidias_without_kernels<'a>(libraries: &[LibrarySupport<'a>]) -> Vec<&'a Plac
     places
 }
 
-fn sum<'a>(libraries: impl Iterator<Item = &'a LibrarySupport<'a>>) -> Tally {
+fn sum<'a: 'b, 'b>(libraries: impl Iterator<Item = &'b LibrarySupport<'a>>) -> Tally {
     let mut sum = Tally::default();
     for library in libraries {
         sum.add(&library.kernels);

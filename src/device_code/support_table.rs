@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::BuildCode;
 use super::packages::Package;
-use super::support::Support;
+use super::support::{Caution, Support};
 use crate::gpu::driver::Driver;
 use crate::gpu::{Gpu, Machine};
 use crate::input::Place;
@@ -21,6 +21,8 @@ pub(crate) struct SupportTable<'a> {
     pub without_code: Vec<&'a Place>,
     /// Test data that could not be read.
     pub samples: &'a [Place],
+    /// What `check` warns of among the files' imports.
+    pub warnings: Vec<&'a str>,
 }
 
 pub(crate) struct SupportRow<'a> {
@@ -28,6 +30,8 @@ pub(crate) struct SupportRow<'a> {
     /// Those with device code, or if it has none, with host code that asks something.
     pub files: Vec<&'a Place>,
     pub has_unjudged: bool,
+    /// Whether it has no kernels, and compiles or loads some as it runs.
+    pub makes_kernels: bool,
     /// `None` where it is for another processor.
     pub cells: Vec<Option<Support<'a>>>,
 }
@@ -39,20 +43,33 @@ impl<'a> SupportTable<'a> {
         let row = |package: &'a Package| {
             let mut files: Vec<&Place> =
                 package.files().map(|index| build_code.files[index].place()).collect();
+            let (libraries, mut makes_kernels) = (|| package.libraries.iter().flatten(), false);
             if files.is_empty() {
-                files.extend(package.libraries.iter().flatten().map(|library| &library.place));
+                files.extend(libraries().map(|library| &library.place));
+                // A loose library is likely to load the kernels that lie beside it.
+                let is_alone = build.files().is_empty();
+                makes_kernels = libraries().any(|library| {
+                    let host = build.binaries()[library.binary].inventory.host.as_ref();
+                    let makes_some = build_code.links.needs(library.binary).makes_kernels;
+                    makes_some && (is_alone || package.owner.is_some())
+                        || is_alone && host.is_some_and(|host| !host.driver_imports.is_empty())
+                });
             }
             let has_unjudged = package.has_unjudged
                 || files.iter().any(|file| unjudged.binary_search(file).is_ok());
             let cells = machines.iter().map(|&it| Support::of(package, build_code, it)).collect();
-            SupportRow { package, files, has_unjudged, cells }
+            SupportRow { package, files, has_unjudged, makes_kernels, cells }
         };
+        let links = &build_code.links;
+        let warnings =
+            links.failures().filter(|it| !it.stops && links.needs(it.file).absent.is_empty());
         let mut table = Self {
             gpus: machines.iter().map(|machine| machine.gpu).collect(),
             driver: machines.first().and_then(|machine| machine.driver()),
             rows: build_code.packages().all.par_iter().map(row).collect(),
             without_code: build.releases_without_code.iter().collect(),
             samples: &build.samples,
+            warnings: warnings.map(|failure| failure.message.as_str()).collect(),
             unjudged,
         };
         table.drop_harmless_host_rows();
@@ -69,7 +86,7 @@ impl<'a> SupportTable<'a> {
         self.column(column).filter(|cell| cell.status == Status::None).count()
     }
 
-    /// A package without device code keeps its row only if it changes an answer.
+    /// A package without device code keeps its row only if it makes kernels, or changes an answer.
     fn drop_harmless_host_rows(&mut self) {
         let has_code = |row: &SupportRow| row.package.files().next().is_some();
         let driver = |cell: &Option<Support>| Some(cell.as_ref()?.floor?.driver);
@@ -81,9 +98,16 @@ impl<'a> SupportTable<'a> {
         }
         let matters = |(cell, floor): (&Option<Support>, &Option<Driver>)| {
             let is_refused = cell.as_ref().is_some_and(|cell| cell.status == Status::None);
+            let has_doubt = |cell: &Support| {
+                !cell.absent.is_empty()
+                    || cell.cautions.iter().any(|it| matches!(it, Caution::Ptx(_)))
+            };
             floor.is_some() && (is_refused || driver(cell) > *floor)
+                || cell.as_ref().is_some_and(has_doubt)
         };
-        self.rows.retain(|row| has_code(row) || row.cells.iter().zip(&floors).any(matters));
+        self.rows.retain(|row| {
+            has_code(row) || row.makes_kernels || row.cells.iter().zip(&floors).any(matters)
+        });
     }
 }
 

@@ -92,6 +92,12 @@ impl Driver {
         Self(RELEASES[RELEASES.len() - 1].cuda)
     }
 
+    /// The oldest that compiles the PTX that a toolkit writes.
+    pub fn for_ptx_of(toolkit: Version) -> Self {
+        let release = RELEASES.iter().find(|release| release.cuda == toolkit);
+        release.map_or(Self(toolkit), |release| Need::Ptx(release.ptx).driver())
+    }
+
     pub fn branch(self) -> Option<u32> {
         RELEASES.iter().find(|release| release.cuda == self.0).map(|release| release.branch)
     }
@@ -126,7 +132,7 @@ pub(crate) enum Need {
     Ptx(Version),
     /// The shared runtime of this major release.
     Runtime(u16),
-    /// The file is one of NVIDIA's libraries, of this major release.
+    /// The file is one of NVIDIA's libraries of this major release, or runs what its NVRTC writes.
     Release(u16),
     /// A function of the driver, and the release that added it.
     Import(&'static str, Version),
@@ -157,6 +163,10 @@ impl Need {
     /// Whether the host file has it, and so every kernel there alike.
     pub fn is_of_host(self) -> bool {
         matches!(self, Self::Runtime(_) | Self::Release(_) | Self::Import(..))
+    }
+
+    pub fn is_of_nvml(self) -> bool {
+        matches!(self, Self::Import(symbol, _) if symbol.starts_with("nvml"))
     }
 
     pub fn stricter(one: Option<Self>, other: Option<Self>) -> Option<Self> {

@@ -1,116 +1,155 @@
-//! NVIDIA's shared libraries, and the CUDA release that each one's number stands for.
+//! What a library's name says: whose it is, and the CUDA release that its number stands for.
+#![cfg_attr(not(feature = "cli"), allow(dead_code))]
 
-use std::collections::BTreeSet;
 use std::fmt;
 use std::ops::RangeInclusive;
-use std::sync::LazyLock;
 
-use regex::Regex;
+use super::family::{CUDNN_PART, Family, FamilyKind};
 
-const FAMILIES: &str = "cuda|nvcuda|cudart|cublas|cublaslt|cudnn(?:_[a-z_]+)?|cufftw?|cufile|cupti|\
-    curand|cusolver|cusolvermg|cusparse|cusparselt|cutensor|nccl|npp[a-z]+|nvidia-ml|nvml|nvjitlink|\
-    nvjpeg|nvrtc";
+/// A library by its name, which is the same in every build that needs it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Library {
+    /// Without any folder or hash, or any version after the first number.
+    name: String,
+    /// In lower case, and without `lib` or any number.
+    stem: String,
+    number: Option<u16>,
+    /// `Some` for NVIDIA's. Projects name theirs `cuda.so` and `libnvinfer_ops.so`, so only
+    /// NVIDIA's own spelling counts.
+    family: Option<Family>,
+}
 
-/// auditwheel and delvewheel put a hash in the name of a library that they copy into a wheel.
-const HASHES: &str = "(?:[-.][0-9a-f]{8,32})*";
+/// A file name in its parts: `libcudart`, `-1a2b3c4d`, `.so`, `.12.4`.
+struct Spelling<'a> {
+    start: &'a str,
+    has_hash: bool,
+    ending: &'a str,
+    numbers: &'a str,
+}
 
-static NAMES: LazyLock<[Regex; 2]> = LazyLock::new(|| {
-    [
-        format!(r"^(?<stem>lib(?<family>{FAMILIES}))(?<hash>{HASHES})\.so(?:\.(?<number>\d{{1,3}})[.\d]*)?$"),
-        format!(r"^(?<stem>(?<family>{FAMILIES})(?:64)?(?:_(?<number>\d{{1,4}})[._\d]{{0,8}})?)(?<hash>{HASHES})\.dll$"),
-    ]
-    .map(|pattern| Regex::new(&format!("(?i-u){pattern}")).expect("a fixed pattern"))
-});
+impl<'a> Spelling<'a> {
+    fn of(path: &'a str) -> Self {
+        let name = last_part(path);
+        let before_numbers = name.trim_end_matches(|c: char| c == '.' || c.is_ascii_digit());
+        let starts_at = |ending: &str| {
+            let at = before_numbers.len().checked_sub(ending.len())?;
+            before_numbers.get(at..)?.eq_ignore_ascii_case(ending).then_some(at)
+        };
+        let endings = [".so", ".dll", ".a", ".lib", ".ltoir.fatbin"];
+        let Some(at) = endings.into_iter().find_map(starts_at) else {
+            return Self { start: name, has_hash: false, ending: "", numbers: "" };
+        };
+        let (mut start, ending) = before_numbers.split_at(at);
+        while let Some((rest, _)) = start.rsplit_once(['-', '.']).filter(|it| is_hash(it.1)) {
+            start = rest;
+        }
+        Self { start, has_hash: start.len() < at, ending, numbers: &name[before_numbers.len()..] }
+    }
+}
 
-/// The libraries of NVIDIA's that have device code, or may come to.
-const WITH_CODE: &str = "cublas|cublaslt|cublasmp|cudadevrt|cudart|cudensitymat|cudnn|\
-    cudnn_(?:adv|cnn|ops)(?:_infer|_train)?|cudnn_(?:engines_[a-z_]+|ext|graph|heuristic)|cudss|\
-    cufft|cufftmp|cufftw|cufile|cupti|curand|cusolver|cusolvermg|cusolvermp|cusparse|cusparselt|\
-    custatevec|cutensor|cutensormg|cutensornet|nccl|npp(?:c|s|i(?:al|cc|com|dei|f|g|m|st|su|tc))|\
-    nvcomp|nvinfer(?:_dispatch|_lean|_plugin|_vc_plugin|_builder_resource[a-z0-9_]*)?|nvjitlink|\
-    nvjpeg|nvjpeg2k|nvperf_host|nvperf_target|nvrtc|nvshmem(?:_device|_host)?|nvtiff";
+/// A needed name can be a path.
+pub(crate) fn last_part(path: &str) -> &str {
+    path.rsplit(['/', '\\']).next().unwrap_or(path)
+}
 
-/// Whether a file has the name of one of NVIDIA's own libraries, shared or static. Projects name
-/// theirs `cuda.so` and `libnvinfer_ops.so`, so only NVIDIA's own spelling counts.
+/// As auditwheel and delvewheel put one in the name of a library that they copy into a wheel.
+fn is_hash(text: &str) -> bool {
+    let is_date = text.starts_with("20") && text.bytes().all(|byte| byte.is_ascii_digit());
+    [8, 32].contains(&text.len()) && text.bytes().all(|it| it.is_ascii_hexdigit()) && !is_date
+}
+
+/// Whether a name has the hash of a copy that a wheel carries.
+pub(crate) fn is_repaired_copy(name: &str) -> bool {
+    Spelling::of(name).has_hash
+}
+
+/// Whether a file has the name of one of NVIDIA's own libraries, shared or static.
 pub(crate) fn is_nvidias(file_name: &str) -> bool {
-    static NAME: LazyLock<Regex> = LazyLock::new(|| {
-        let stem = format!("(?:{WITH_CODE})(?:_static[a-z_]*)?");
-        let forms = [
-            format!(r"lib{stem}(?:_v\d+)?{HASHES}\.(?:so[.\d]*|a|ltoir\.fatbin)"),
-            format!(r"{stem}(?:64)?(?:_\d[._\d]*)?{HASHES}\.(?:dll|lib)"),
-            // The driver, and parts of cuDNN that are newer than the list.
-            format!(r"lib(?:cuda|cudnn_[a-z_]+){HASHES}\.so\.[.\d]+"),
-            format!(r"(?:nvcuda|cudnn_[a-z_]+64_\d+){HASHES}\.dll"),
-        ];
-        Regex::new(&format!("(?i-u)^(?:{})$", forms.join("|"))).expect("a fixed pattern")
-    });
-    NAME.is_match(file_name)
+    let library = Library::named(file_name);
+    // The toolkit's libcuda.so has no device code, so one that has is a project's.
+    library.is_nvidias() && (library.stem != "cuda" || library.number.is_some())
 }
 
 /// The major release of CUDA that one of NVIDIA's libraries belongs to, at the least. Its cubins do
 /// not tell: cuFFT of CUDA 13 has some from CUDA 11.
-pub(crate) fn release_of(path: &str, needed: &BTreeSet<Library>) -> Option<u16> {
-    let own = Library::parse(path.rsplit(['/', '!']).next()?).map(|(library, _)| library);
-    let by_number = own.iter().chain(needed).filter_map(|library| Some(*library.majors()?.start()));
+pub(crate) fn release_of(path: &str, needed: impl Iterator<Item = Library>) -> Option<u16> {
+    let own = Library::named(path.rsplit('!').next()?);
+    let by_number = needed.chain([own]).filter_map(|library| Some(*library.majors()?.start()));
     // From CUDA 13, NVIDIA's wheels all install into such a folder.
     let folder = path.rsplit_once("nvidia/cu").and_then(|(_, rest)| rest.split_once('/'));
     by_number.chain(folder.and_then(|(major, _)| major.parse().ok())).max()
 }
 
-/// A library by its name, which is the same in every build that needs it.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Library {
-    /// Without any hash, or any version after the first number.
-    name: String,
-    /// In lower case.
-    family: String,
-    number: Option<u16>,
-}
-
 impl Library {
-    /// Also says whether the name has the hash of a copy that a wheel carries.
-    pub fn parse(name: &str) -> Option<(Self, bool)> {
-        let [shared_object, dll] = &*NAMES;
-        let (found, is_dll) = match shared_object.captures(name) {
-            Some(found) => (found, false),
-            None => (dll.captures(name)?, true),
-        };
-        let mut number: Option<u16> =
-            found.name("number").and_then(|number| number.as_str().parse().ok());
-        let name = match number {
-            _ if is_dll => format!("{}.dll", found["stem"].to_ascii_lowercase()),
-            Some(number) => format!("{}.so.{number}", &found["stem"]),
-            None => format!("{}.so", &found["stem"]),
-        };
-        // A DLL can spell 11.0 as 110.
-        number = number.map(|number| if is_dll && number >= 100 { number / 10 } else { number });
-        let family = found["family"].to_ascii_lowercase();
-        Some((Self { name, family, number }, !found["hash"].is_empty()))
+    pub fn named(path: &str) -> Self {
+        let Spelling { start, ending, numbers, .. } = Spelling::of(path);
+        let (lower, ending) = (start.to_ascii_lowercase(), ending.to_ascii_lowercase());
+        let first_number = |text: &str| text.split(['.', '_']).nth(1)?.parse::<u16>().ok();
+        let (name, stem, number, may_be_nvidias);
+        if ending == ".dll" || ending == ".lib" {
+            // `cudart64_110.dll` and `nvrtc64_120_0.dll`: a DLL can spell 11.0 as 110.
+            let mut marks = lower.match_indices('_').map(|(at, _)| lower.split_at(at));
+            let is_number = |c: char| c.is_ascii_digit() || c == '_' || c == '.';
+            let (word, numbers) =
+                marks.find(|(_, rest)| rest.chars().all(is_number)).unwrap_or((&lower, ""));
+            number = first_number(numbers).map(|it| if it >= 100 { it / 10 } else { it });
+            stem = word.strip_suffix("64").unwrap_or(word);
+            may_be_nvidias = stem != "cuda";
+            name = format!("{lower}{ending}");
+        } else {
+            number = first_number(numbers);
+            stem = lower.strip_prefix("lib").unwrap_or(&lower);
+            may_be_nvidias = stem.len() < lower.len() && !ending.is_empty();
+            name =
+                format!("{start}{ending}{}", number.map_or(String::new(), |it| format!(".{it}")));
+        }
+        // `libcufft_static_nocallback.a` and `libnvjpeg2k_v2.so`.
+        let plain = stem.split("_static").next().unwrap_or(stem);
+        let plain = plain
+            .rsplit_once("_v")
+            .filter(|it| it.1.parse::<u8>().is_ok())
+            .map_or(plain, |it| it.0);
+        let family = Family::of(plain).filter(|_| may_be_nvidias);
+        let family = family.filter(|family| family.name != CUDNN_PART || number.is_some());
+        Self { name, stem: stem.into(), number, family }
     }
 
+    /// Whether the two are one library, under any numbers.
     pub fn is_like(&self, other: &Self) -> bool {
-        self.family == other.family
+        self.stem == other.stem
+    }
+
+    pub fn stem(&self) -> &str {
+        &self.stem
+    }
+
+    pub fn number(&self) -> Option<u16> {
+        self.number
+    }
+
+    pub fn is_nvidias(&self) -> bool {
+        self.family.is_some()
+    }
+
+    pub fn kind(&self) -> Option<FamilyKind> {
+        self.family.map(|family| family.kind)
     }
 
     pub fn is_driver(&self) -> bool {
-        ["cuda", "nvcuda"].contains(&self.family.as_str())
+        self.kind() == Some(FamilyKind::Driver)
     }
 
-    pub fn is_runtime(&self) -> bool {
-        self.family == "cudart"
-    }
-
-    pub fn is_jit_link(&self) -> bool {
-        self.family == "nvjitlink"
+    /// Whether it is NVIDIA's library with this stem.
+    pub fn is(&self, stem: &str) -> bool {
+        self.is_nvidias() && self.stem == stem
     }
 
     /// The major releases of CUDA that ship it under this number, if the number tells.
     pub fn majors(&self) -> Option<RangeInclusive<u16>> {
-        Some(match (self.family.as_str(), self.number?) {
-            (
-                "cudart" | "cublas" | "cublaslt" | "nvjpeg" | "nvrtc" | "nvjitlink",
-                number @ 10..,
-            ) => number..=number,
+        let family = self.family?;
+        Some(match (family.name, self.number?) {
+            // CUPTI's DLLs are numbered by year.
+            (_, number @ 10..100) if family.kind == FamilyKind::ByRelease => number..=number,
             ("cufft" | "cufftw", 10) => 10..=11,
             ("cufft" | "cufftw", 11) => 12..=12,
             ("cusparse", 11) => 11..=11,
@@ -179,14 +218,17 @@ mod tests {
             ("nvrtc64_120_0.dll", "nvrtc64_120_0.dll", Some(12)),
             ("nvJitLink_130_0.dll", "nvjitlink_130_0.dll", Some(13)),
             ("nvcuda.dll", "nvcuda.dll", None),
+            ("/opt/cuda/lib64/libnppicc.so.13", "libnppicc.so.13", Some(13)),
+            ("cupti64_2024.1.1.dll", "cupti64_2024.1.1.dll", None),
         ] {
-            let (library, _) = Library::parse(name).unwrap();
+            let library = Library::named(name);
+            assert!(library.is_nvidias(), "{name}");
             assert_eq!(library.to_string(), lasting);
             assert_eq!(library.majors().map(|majors| *majors.start()), first_major, "{name}");
-            assert_eq!(Library::parse(lasting), Some((library, false)));
+            assert_eq!(Library::named(lasting), library);
         }
         for name in ["libcuda_ops.so", "libcudagate.so.1", "libnccl_ep.so", "cuda_kernels.dll"] {
-            assert_eq!(Library::parse(name), None, "{name}");
+            assert!(!Library::named(name).is_nvidias(), "{name}");
         }
     }
 }

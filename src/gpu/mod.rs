@@ -1,7 +1,9 @@
 //! Architectures, devices, drivers and occupancy. Each table stands once, in this module.
 
 mod arch;
+pub(crate) mod family;
 mod generation;
+pub(crate) mod library;
 mod version;
 
 #[cfg(feature = "cli")]
@@ -10,8 +12,6 @@ pub(crate) mod arch_list;
 mod device;
 #[cfg(feature = "cli")]
 pub(crate) mod driver;
-#[cfg(feature = "cli")]
-pub(crate) mod library;
 #[cfg(feature = "cli")]
 mod machine;
 #[cfg(feature = "cli")]

@@ -124,6 +124,14 @@ impl Gpu {
         }
     }
 
+    /// `None` for a bare SM.
+    pub fn is_geforce(self) -> Option<bool> {
+        let (series, model) = self.product?.split_once(' ').unwrap_or_default();
+        // The workstation cards are `RTX 6000 Ada` and `RTX A4000`.
+        let is_consumers = model.starts_with(|c: char| c.is_ascii_digit()) && !model.contains("00");
+        Some(["GT", "GTX", "Titan"].contains(&series) || series == "RTX" && is_consumers)
+    }
+
     pub fn product(self) -> Option<&'static str> {
         self.product
     }

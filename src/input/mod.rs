@@ -10,7 +10,7 @@ mod owners;
 mod read;
 mod tree;
 
-pub(crate) use build::{Binary, Build, Opened, Package};
+pub(crate) use build::{Binary, Build, Opened, Package, World, WorldFiles, WorldKind};
 #[cfg(any(test, fuzzing))]
 pub(crate) use limit::Unwatched;
 pub(crate) use limit::{Progress, SizeLimits};
@@ -20,3 +20,4 @@ pub(crate) use name::{
 };
 pub(crate) use owners::Owner;
 pub(crate) use read::{ChooseDepths, Discovery, Extras, Match, Options, is_artifact};
+pub(crate) use tree::NodeId;

@@ -1,15 +1,10 @@
 use std::ops::Range;
+use std::sync::Arc;
 
-/// The function by which a copy of the driver is known.
-pub(crate) const DRIVER_ENTRY: &str = "cuInit";
+use super::dynamic::Dynamic;
 
-/// How the names start that only nvcc's own output can define.
-pub(crate) const DEVICE_BUILT_IN: &str = "__device_builtin_variable_";
+/// How the name starts of the function that a device link defines.
 pub(crate) const DEVICE_LINK: &str = "__cudaRegisterLinkedBinary";
-pub(crate) const LINKED_OBJECT: &str = "__fatbinwrap_";
-
-/// How nvJitLink's functions start. They end in a release, as in `__nvJitLinkAddData_12_4`.
-pub(crate) const JIT_LINK: &str = "__nvJitLink";
 
 /// A host binary's signs of CUDA use.
 #[derive(Clone, Debug)]
@@ -29,12 +24,7 @@ pub struct Host {
     pub driver_imports: Vec<String>,
     /// The runtime API functions that it imports, such as `cudaMalloc`.
     pub runtime_imports: Vec<String>,
-    /// The symbols of CUDA's without which it cannot be loaded. Weak and delay-loaded ones are left out.
-    pub(crate) required_symbols: Vec<String>,
-    /// Those of `libraries` that are loaded only when first called.
-    pub(crate) delayed_libraries: Vec<String>,
-    /// The symbols of CUDA's that it defines for other files, as far as rules ask about them.
-    pub(crate) exports: Vec<String>,
+    pub(crate) dynamic: Arc<Dynamic>,
     /// Where its constant data lies in the file.
     pub(crate) read_only: Vec<Range<u64>>,
     /// Where its code and the names of its symbols lie, which are large and hold no string.

@@ -3,6 +3,7 @@
 //! A figure that the image does not record is `None`, never 0.
 
 pub(crate) mod code;
+pub(crate) mod dynamic;
 mod function;
 pub(crate) mod host;
 mod image;

@@ -63,5 +63,5 @@ fn is_real(image: Picked) -> Option<bool> {
 }
 
 fn has_fault(loading: Loading) -> bool {
-    matches!(loading.obstacle, Some(Obstacle::Fault(_)))
+    matches!(loading.obstacle, Some(Obstacle::Import))
 }

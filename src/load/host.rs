@@ -12,29 +12,30 @@ use super::{Code, Group, Loading, Spared, load_alone};
 use crate::gpu::driver::Need;
 use crate::gpu::{Drivers, Machine, Processor, Version};
 
-/// Why a file loads on no machine.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum Fault {
-    /// It imports a symbol of nvcc's that nothing defines.
-    UndefinedSymbol,
-    /// Its wheel carries a copy of the driver.
-    BundledDriver,
-}
-
-/// What a file is by itself.
+/// What a file is, apart from its kernels.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct HostFacts {
     /// `None` fits any.
     pub processor: Option<Processor>,
-    /// The strictest of its imports and its runtime.
+    /// The strictest of its imports from CUDA and its runtime.
     pub need: Option<Need>,
-    /// For one of NVIDIA's libraries, the major release of CUDA that ships it.
+    /// The strictest of its imports from NVML.
+    pub nvml_need: Option<Need>,
+    /// The major release of CUDA that ships it, or whose NVRTC it uses.
     pub release: Option<u16>,
-    pub fault: Option<Fault>,
+    /// Whether the loader is sure to refuse it, on any machine.
+    pub cannot_import: bool,
     /// The newest that built any of it.
     pub toolkit: Option<Version>,
     /// Whether it picks among its kernels at run time, as NVIDIA's libraries do.
     pub chooses_kernels: bool,
+}
+
+impl HostFacts {
+    /// The strictest of its imports and its runtime.
+    pub fn strictest_need(&self) -> Option<Need> {
+        Need::stricter(self.need, self.nvml_need)
+    }
 }
 
 /// What `HostFile::all` needs to know of each file.

@@ -21,7 +21,7 @@ mod tally;
 pub(crate) use change::Change;
 pub(crate) use code::{Candidate, Code, Form};
 pub(crate) use group::Group;
-pub(crate) use host::{Fault, FileFacts, HostFacts, HostFile};
+pub(crate) use host::{FileFacts, HostFacts, HostFile};
 pub(crate) use tally::{Status, Tally};
 
 use std::fmt;
@@ -69,22 +69,15 @@ pub(crate) enum Obstacle {
     /// No image suits the GPU, or the one that the driver takes lacks the kernel.
     NoImage,
     /// The last driver that knows the GPU is too old for this.
-    Retired {
-        need: Need,
-        last: Driver,
-    },
+    Retired { need: Need, last: Driver },
     /// The installed driver is newer than the last that knows the GPU.
-    Dropped {
-        last: Driver,
-    },
+    Dropped { last: Driver },
     /// The machine's driver is too old for this or, with `None`, for the GPU itself.
-    OldDriver {
-        need: Option<Need>,
-        driver: Driver,
-    },
+    OldDriver { need: Option<Need>, driver: Driver },
     /// Its stack is larger than a thread can have.
     Stack,
-    Fault(Fault),
+    /// Its host file cannot be imported.
+    Import,
 }
 
 /// Why nothing relies on some code on a machine, whether or not it loads there.
@@ -151,7 +144,7 @@ fn load_alone(code: Option<&Code>, host: &HostFacts, machine: Machine) -> Loadin
     }
 
     // The image comes first, so that it is named where the host file asks for the same driver.
-    let needs = [image_need, host.need, host.release.map(Need::Release)];
+    let needs = [image_need, host.strictest_need(), host.release.map(Need::Release)];
     let mut floor = Floor { driver: device.first_driver(), need: None };
     for need in needs.into_iter().flatten() {
         if need.driver() > floor.driver {
@@ -166,7 +159,7 @@ fn load_alone(code: Option<&Code>, host: &HostFacts, machine: Machine) -> Loadin
         _ if code.is_some() && image.is_none() => Some(Obstacle::NoImage),
         _ => of_driver(needs, floor, machine)
             .or(has_huge_stack.then_some(Obstacle::Stack))
-            .or(host.fault.map(Obstacle::Fault)),
+            .or(host.cannot_import.then_some(Obstacle::Import)),
     };
     Loading { image, floor, obstacle, spared: None }
 }
@@ -203,12 +196,7 @@ impl fmt::Display for Obstacle {
             Self::Dropped { last } => write!(f, "the last driver that knows the GPU is {last}"),
             Self::OldDriver { driver, .. } => write!(f, "driver {driver} is too old"),
             Self::Stack => f.write_str("its stack is larger than a thread can have"),
-            Self::Fault(Fault::UndefinedSymbol) => {
-                f.write_str("it imports a symbol of nvcc's that nothing defines")
-            }
-            Self::Fault(Fault::BundledDriver) => {
-                f.write_str("its wheel carries a copy of the driver")
-            }
+            Self::Import => f.write_str("its file cannot be imported"),
         }
     }
 }
@@ -227,7 +215,7 @@ impl Loading {
     /// file is no such thing: each is cured without a change to the device code.
     pub fn reach(&self) -> Option<Picked> {
         let is_curable =
-            matches!(self.obstacle, None | Some(Obstacle::OldDriver { .. } | Obstacle::Fault(_)));
+            matches!(self.obstacle, None | Some(Obstacle::OldDriver { .. } | Obstacle::Import));
         self.image.filter(|_| is_curable)
     }
 

@@ -43,7 +43,7 @@ pub(crate) struct Tally {
 impl Tally {
     pub fn count(&mut self, loading: Loading, kernels: usize) {
         let mut one = Self::default();
-        let is_faulty = matches!(loading.obstacle, Some(Obstacle::Fault(_)));
+        let is_faulty = matches!(loading.obstacle, Some(Obstacle::Import));
         match loading.reach().filter(|_| !is_faulty) {
             Some(image) => {
                 let all_if = |is_so: bool| if is_so { kernels } else { 0 };

@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::fault::past_limit;
+use crate::inventory::Host;
 
 /// Holds what is spent before an image's functions are counted. The most seen is 6,810.
 const MAX_FUNCTIONS_PER_IMAGE: usize = 500_000;
@@ -14,10 +15,12 @@ pub(crate) enum Item {
     Module,
     Image,
     Function,
+    /// Of the memory that imports and exports take.
+    TableByte,
 }
 
 impl Item {
-    const ALL: [Self; 3] = [Self::Module, Self::Image, Self::Function];
+    const ALL: [Self; 4] = [Self::Module, Self::Image, Self::Function, Self::TableByte];
 
     /// torch's wheel has 1,000 modules, 4,000 images and 200,000 functions.
     fn limit(self) -> (usize, &'static str) {
@@ -25,6 +28,7 @@ impl Item {
             Self::Module => (250_000, "module"),
             Self::Image => (1_000_000, "image"),
             Self::Function => (3_000_000, "function"),
+            Self::TableByte => (256 << 20, "symbol byte"),
         }
     }
 }
@@ -49,6 +53,10 @@ impl Census {
         self.add(Item::Module, inventory.modules.len())?;
         self.add(Item::Image, inventory.images().count())?;
         self.add(Item::Function, functions.map(Vec::len).sum())
+    }
+
+    pub fn add_tables(&self, host: &Host) -> io::Result<()> {
+        self.add(Item::TableByte, host.dynamic.cost())
     }
 
     pub fn add(&self, item: Item, count: usize) -> io::Result<()> {

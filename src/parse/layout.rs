@@ -29,7 +29,7 @@ pub(super) struct Payload {
 pub(super) struct Layout<'a> {
     pub inventory: Inventory,
     pub payloads: Vec<Payload>,
-    census: &'a Census,
+    pub census: &'a Census,
     /// Those of the newest module.
     archs: BTreeSet<Arch>,
 }

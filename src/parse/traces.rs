@@ -17,6 +17,7 @@ use crate::inventory::Host;
 const CHUNK_BYTES: usize = 128 << 10;
 
 /// How much is kept of each end. A file whose tables lie elsewhere is unpacked after all.
+const START_BYTES: u64 = 24 << 20;
 const END_BYTES: u64 = 12 << 20;
 
 /// Longer than any trace, so that none is lost between two chunks.
@@ -52,7 +53,7 @@ impl Excerpts {
         let dynamic =
             dynamic.map(|(offset, bytes)| offset..offset.saturating_add(bytes.min(END_BYTES)));
         let ranges =
-            [0..END_BYTES, size.saturating_sub(END_BYTES)..size].into_iter().chain(dynamic);
+            [0..START_BYTES, size.saturating_sub(END_BYTES)..size].into_iter().chain(dynamic);
         Self { size, parts: ranges.map(|range| (range, Vec::new())).collect() }
     }
 
@@ -95,8 +96,7 @@ pub(crate) fn host_only(stream: &mut impl Read, size: u64) -> io::Result<Option<
     chunk.resize(CHUNK_BYTES, 0);
     while !TRACES.is_match(&chunk[..filled]) {
         if filled == kept {
-            let host = elf::read::<FileHeader64<_>>(&excerpts).ok();
-            return Ok(host.filter(|host| host.check_lists().is_ok()));
+            return Ok(elf::read::<FileHeader64<_>>(&excerpts).ok());
         }
         excerpts.take_from(offset, &chunk[kept..filled]);
         offset += (filled - kept) as u64;
@@ -134,7 +134,9 @@ mod tests {
     fn imports_are_read_on_the_way() {
         let bytes = include_bytes!("../../tests/fixtures/bin/containers/host-imports.so");
         let host = host_only(&mut &bytes[..], bytes.len() as u64).unwrap().unwrap();
-        assert_eq!(host.required_symbols, ["cuLaunchKernel", "cudaMalloc"]);
+        let required = host.dynamic.required_imports().map(|import| &*import.name);
+        let required = std::collections::BTreeSet::from_iter(required);
+        assert_eq!(required, ["cuLaunchKernel", "cudaMalloc"].into());
         assert_eq!(host.libraries, ["libcudart.so.13"]);
     }
 

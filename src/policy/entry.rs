@@ -14,13 +14,18 @@ pub(crate) struct Typed<T> {
 
 impl MapEntry {
     /// A flag as the entry that it stands for. `path` is like `limits.local`.
-    pub(super) fn of_flag(path: &str, text: &str, origin: &Origin) -> Self {
-        let (key, value) = match (path.split_once('.'), text.trim()) {
+    pub(super) fn of_flag(path: &str, texts: &[String], origin: &Origin) -> Self {
+        let scalar = |text: &String| match text.trim() {
+            "" => YamlValue::Empty,
+            text => YamlValue::Text(text.into()),
+        };
+        let item = |text| Node { origin: origin.clone(), value: scalar(text) };
+        let (key, value) = match (path.split_once('.'), texts) {
             (Some((outer, inner)), _) => {
-                (outer, YamlValue::Map(vec![Self::of_flag(inner, text, origin)]))
+                (outer, YamlValue::Map(vec![Self::of_flag(inner, texts, origin)]))
             }
-            (None, "") => (path, YamlValue::Empty),
-            (None, text) => (path, YamlValue::Text(text.into())),
+            (None, [text]) => (path, scalar(text)),
+            (None, _) => (path, YamlValue::List(texts.iter().map(item).collect())),
         };
         let node = Node { origin: origin.clone(), value };
         Self { key: key.into(), key_origin: origin.clone(), origin: origin.clone(), node }

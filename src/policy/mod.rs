@@ -89,7 +89,7 @@ pub(crate) struct Flag {
     pub name: &'static str,
     /// Like `limits.local`.
     pub key: &'static str,
-    pub value: String,
+    pub values: Vec<String>,
 }
 
 impl Policy {
@@ -133,8 +133,8 @@ impl Policy {
             reader.policy(&root, &mut policy);
         }
         for flag in flags {
-            let origin = Origin::Flag(format!("--{}={}", flag.name, flag.value).into());
-            reader.top_entry(&MapEntry::of_flag(flag.key, &flag.value, &origin), &mut policy);
+            let origin = Origin::Flag(format!("--{}={}", flag.name, flag.values.join(",")).into());
+            reader.top_entry(&MapEntry::of_flag(flag.key, &flag.values, &origin), &mut policy);
         }
         let problems =
             if reader.problems.is_empty() { policy.contradictions() } else { reader.problems };

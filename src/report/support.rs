@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::escape::{self, code, sentence};
 use super::matrix::{self, DIM, Line, branch, word};
 use super::{table, terminal};
-use crate::device_code::support::{Shortfall, Support};
+use crate::device_code::support::{Caution, Shortfall, Support};
 use crate::device_code::support_table::{SupportRow, SupportTable};
 use crate::gpu::driver::Driver;
 use crate::gpu::{Gpu, Route};
@@ -74,6 +74,15 @@ fn why(shortfall: &Shortfall, gpus: &[Gpu], asked: Option<Driver>) -> String {
         Shortfall::Blocked { obstacle, file: None } => {
             format!("cannot run on {gpus}, since {obstacle}")
         }
+        Shortfall::CannotImport(file, cause) => {
+            format!("cannot be imported, because of {}: {cause}", file_names(&[file]))
+        }
+        Shortfall::MainLibrary(file) => {
+            format!(
+                "has nothing that loads on {gpus} in {}, which its other libraries need",
+                file_names(&[file])
+            )
+        }
         Shortfall::BuiltFor(ref built) => {
             format!("has nothing that loads on {gpus}: it is built for {}", prose::join(built, " "))
         }
@@ -107,6 +116,27 @@ fn remarks(cell: &Support, gpus: &[Gpu], asked: Option<Driver>) -> Vec<String> {
         let names = quoted(cell.serving_variants.iter().map(|place| place.short()));
         remarks.push(format!("serves {} only through {names}", prose::list(gpus)));
     }
+    if !cell.absent.is_empty() {
+        let names = quoted(cell.absent.iter().copied());
+        remarks.push(format!(
+            "loads only if the machine has {names}, since that is not installed here"
+        ));
+    }
+    remarks.extend(cell.cautions.iter().map(|caution| match caution {
+        Caution::Ptx(ptx) => {
+            format!(
+                "seems to give the driver PTX from NVRTC {}, which takes {}",
+                ptx.nvrtc,
+                ptx.driver.short()
+            )
+        }
+        Caution::Requirement(name, value) => {
+            format!(
+                "lies in an image whose {name} asks for `{value}`, or may not start on {}",
+                prose::list(gpus)
+            )
+        }
+    }));
     remarks
 }
 
@@ -130,7 +160,7 @@ fn reasons(table: &SupportTable) -> Vec<(Vec<String>, String)> {
         for (cell, &gpu) in row.cells.iter().zip(&table.gpus) {
             let Some(cell) = cell else { continue };
             let is_alike = |known: &Support| {
-                known.shortfall == cell.shortfall && known.serving_variants == cell.serving_variants
+                remarks(known, &[], table.driver) == remarks(cell, &[], table.driver)
             };
             match own.iter_mut().find(|(known, _)| is_alike(known)) {
                 Some((_, gpus)) => gpus.push(gpu),
@@ -179,7 +209,12 @@ fn answer(table: &SupportTable, column: usize) -> String {
         Some(Shortfall::Blocked { obstacle: Obstacle::Dropped { last }, .. }) => Some(last),
         _ => None,
     });
+    let absent: BTreeSet<&str> = cells().flat_map(|cell| &cell.absent).copied().collect();
+    let is_unimportable =
+        |cell: &&Support| matches!(cell.shortfall, Some(Shortfall::CannotImport(..)));
+    let unimportable = cells().filter(is_unimportable).count();
     match table.failing(column) {
+        _ if unimportable > 0 => format!("no; {} cannot be imported", packages(unimportable)),
         _ if let Some(last) = dropped => format!("no; the last driver for it is {}", last.short()),
         0 if !table.unjudged.is_empty() => {
             format!("unknown; {} could not be judged", count(table.unjudged.len(), "file"))
@@ -187,11 +222,23 @@ fn answer(table: &SupportTable, column: usize) -> String {
         0 if is_too_old => format!("partly; {asked} is too old, and {from} is needed"),
         _ if is_too_old => format!("no; {asked} is too old, and {from} is needed"),
         failing @ 1.. => format!("no; there is nothing for it in {}", packages(failing)),
+        _ if !absent.is_empty() => {
+            let names =
+                prose::first(3, "library name", absent.iter().map(|&it| it.into())).join(", ");
+            let partly = if partly > 0 { "partly, " } else { "" };
+            format!("only if this machine has {names}, and then {partly}from {from}")
+        }
+        _ if table.driver.is_some() && cells().any(|cell| !cell.cautions.is_empty()) => {
+            format!("probably not; {asked} is likely to be too old")
+        }
         _ if partly > 0 => {
             format!("partly, from {from}; kernels are lacking in {}", packages(partly))
         }
         _ if cells().any(|cell| cell.status == Status::All(Route::Uncertain)) => {
             format!("uncertain, from {from}")
+        }
+        _ if table.rows.iter().all(|row| row.makes_kernels) => {
+            format!("the host code loads from {from}; kernels are made at run time, and not judged")
         }
         _ if !table.without_code.is_empty() => {
             let others = count(table.without_code.len(), "package");
@@ -208,6 +255,12 @@ fn status(row: &SupportRow, cell: Option<&Support>) -> (&'static str, (String, S
         Some(Status::All(_)) if row.has_unjudged => {
             ("unknown", ("unknown".into(), word(Status::Partial).1))
         }
+        Some(Status::All(_)) if cell.is_some_and(|cell| !cell.absent.is_empty()) => {
+            ("conditional", ("only if".into(), word(Status::Partial).1))
+        }
+        Some(Status::All(_)) if row.makes_kernels => {
+            ("run-time", ("run time".into(), word(Status::All(Route::Jit)).1))
+        }
         Some(status) => (status.name(), word(status)),
     }
 }
@@ -216,6 +269,10 @@ fn status(row: &SupportRow, cell: Option<&Support>) -> (&'static str, (String, S
 fn legend(table: &SupportTable) -> impl Iterator<Item = &'static str> {
     let meanings = [
         ("jit", "JIT: the driver compiles some kernels at first use, which can take minutes."),
+        (
+            "run-time",
+            "Run time: the package compiles or loads its kernels as it runs, so only its host code is judged.",
+        ),
         ("uncertain", "Uncertain: sources disagree on whether this GPU loads the code."),
         ("other-processor", "n/a: this GPU has an Arm processor, and the package is for another."),
     ];
@@ -240,6 +297,8 @@ fn notes(table: &SupportTable) -> Vec<String> {
         let names = quoted(table.without_code.iter().map(|place| place.short()));
         notes.push(format!("there is no CUDA device code in {names}"));
     }
+    let warnings = BTreeSet::from_iter(&table.warnings).into_iter().map(|&text| text.into());
+    notes.extend(prose::first(3, "such warning", warnings));
     notes.extend(table.gpus.iter().filter_map(|gpu| gpu.device.caveat()));
     notes
 }
@@ -326,6 +385,7 @@ pub(crate) fn write_json(table: &SupportTable, out: &mut dyn Write) -> io::Resul
                 "status": status(row, cell).0,
                 "driver": cell.and_then(driver).map(Driver::short),
                 "reason": shortfall.map(|it| format!("it {}", why(it, &[gpu], table.driver))),
+                "only_if": cell.map_or(Vec::new(), |cell| Vec::from_iter(&cell.absent)),
                 "only_through": variants.map(place).collect::<Value>(),
             }));
         }

@@ -1,11 +1,12 @@
-use std::cmp::Reverse;
 use std::ops::RangeInclusive;
 
+use super::shared::imports;
 use super::shared::prelude::*;
 use crate::diagnostic::Level;
 use crate::gpu::Version;
 use crate::gpu::driver::Driver;
 use crate::gpu::library::Library;
+use crate::linking::FailureKind;
 use crate::policy::Setting;
 
 pub(crate) static RULE: Rule = Rule {
@@ -17,7 +18,8 @@ pub(crate) static RULE: Rule = Rule {
             The number of each library that it needs must be one that `cuda` ships. Each function \
             of the runtime or nvJitLink must be in that release, unless the wheel carries its own \
             copy of the library. Without `cuda`, a file whose libraries and cubins come from \
-            different major releases is a warning.",
+            different major releases is a warning. A wheel that is named for one major release, \
+            as `ops_cu12` is, must not need only the libraries of another.",
         cure: "build against the toolkit that `cuda` names, and check that no other comes first \
             on the library path; or raise `cuda` and tell your users",
         example: Example {
@@ -29,7 +31,9 @@ pub(crate) static RULE: Rule = Rule {
     keys: &[&CUDA],
     selectors: Selectors::FILES,
     reads: Reads::Toolkit,
-    check: Check::Host(check),
+    check: Check::AndBuild(&Check::Host(check), |context, sheet| {
+        imports::report(context, sheet, FailureKind::Release)
+    }),
 };
 
 static CUDA: Key<Version> = Key {
@@ -90,9 +94,7 @@ fn check_against<'a>(
     let (name, cuda) = (host.place.file_name(), *stated.value);
     let foreign: Vec<&Dated> =
         libraries.iter().filter(|(majors, _)| !majors.contains(&cuda.major)).collect();
-    let mut newer: Vec<_> =
-        host.host.runtime_needs().filter(|&(_, release)| release > cuda).collect();
-    newer.sort_by_key(|&(_, release)| Reverse(release));
+    let newer = Vec::from_iter(host.needs().runtime.iter().copied().filter(|it| it.1 > cuda));
     sheet.record(
         stated.written,
         host.judged,

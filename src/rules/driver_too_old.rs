@@ -4,9 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::shared::gaps::{self, AmongRawCubins, Trial};
 use super::shared::gpu_gaps::{self, OnGpu};
+use super::shared::imports;
 use super::shared::keys::{DRIVER, GPUS};
+use crate::diagnostic::Level;
 use crate::gpu::Gpu;
 use crate::gpu::driver::{Driver, Need};
+use crate::linking::container;
 use crate::load::{Obstacle, load};
 
 pub(crate) static RULE: Rule = Rule {
@@ -20,7 +23,10 @@ pub(crate) static RULE: Rule = Rule {
             knew the GPU. With no `gpus`, every known GPU that has an image is judged so. Host \
             code needs a driver that has every function that it imports, and that runs its \
             shared runtime. A weak or delay-loaded import does not count. One of NVIDIA's \
-            libraries needs at least the driver of its CUDA release.",
+            libraries needs at least the driver of its CUDA release. NVML is part of the driver, \
+            and a shim in the package spares the imports that it defines. Two things are \
+            warnings: an image's `NVIDIA_REQUIRE_CUDA`, and a file that has NVRTC write PTX \
+            which the driver is too old for.",
         cure: "build with an older toolkit, or raise `driver` and tell your users",
         example: Example {
             policy: "gpus: A100\n\
@@ -32,7 +38,7 @@ pub(crate) static RULE: Rule = Rule {
     keys: &[&DRIVER],
     selectors: Selectors::ALL,
     reads: Reads::Everything(Depth::Figures),
-    check: Check::FileAndHost(check, check_host),
+    check: Check::AndBuild(&Check::FileAndHost(check, check_host), check_likely),
 };
 
 /// The feature that asks too much, and the driver in the policy.
@@ -122,7 +128,7 @@ fn check_host<'a>(host: &'a HostContext<'a>, sheet: &mut Sheet<'a>) {
             failing.push((gpu, driver));
         }
     }
-    let all = host.host.driver_needs().chain(host_file.facts.release.map(Need::Release));
+    let all = host.needs().driver.iter().copied().chain(host_file.facts.release.map(Need::Release));
     let breaks = |need: &Need| failing.iter().any(|&(_, driver)| need.driver() > driver);
     let mut needs: Vec<Need> = all.filter(breaks).collect();
     needs.sort_by_key(|need| Reverse(need.driver()));
@@ -160,6 +166,59 @@ fn check_host<'a>(host: &'a HostContext<'a>, sheet: &mut Sheet<'a>) {
                 .map(|(gpu, _)| gpu.to_string())
                 .collect(),
             ..sheet.finding(host.place, level, message)
+        });
+    }
+}
+
+/// What is inferred, or is not enforced everywhere.
+fn check_likely<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
+    let mut warn = |place,
+                    subject: &str,
+                    cure: &str,
+                    fault: &dyn Fn(Option<Gpu>, Driver) -> Option<String>| {
+        let merged = context.policy.merged_for(place);
+        let settings = merged.settings();
+        let Some(stated) = settings.get(&DRIVER) else { return };
+        let listed = settings
+            .required_gpus()
+            .filter_map(|(gpu, _)| Some((Some(gpu), settings.machine(gpu).driver()?)));
+        let unlisted = settings.get(&GPUS).is_none().then_some((None, *stated.value));
+        let faults = Vec::from_iter(
+            listed.chain(unlisted).filter_map(|(gpu, driver)| Some((gpu, fault(gpu, driver)?))),
+        );
+        if let Some((_, message)) = faults.first()
+            && let Some(level) = imports::level(context, sheet, place, Level::Warning)
+        {
+            sheet.findings.push(Finding {
+                cure: Some(cure.into()),
+                subject: subject.into(),
+                origin: Some(stated.written.origin.clone()),
+                missing: faults.iter().filter_map(|it| Some(it.0?.to_string())).collect(),
+                ..sheet.finding(place, level, message)
+            });
+        }
+    };
+    for host in context.hosts.iter().filter(|host| host.binary.variant_of.is_none()) {
+        let Some(ptx) = host.needs().ptx else { continue };
+        let cure = "ask NVRTC for a cubin with `nvrtcGetCUBIN`, or install an NVRTC that is no newer than the driver";
+        warn(host.place, "nvrtc", cure, &|_, driver| {
+            let name = host.place.file_name();
+            (ptx.driver > driver).then(|| {
+                format!(
+                    "{name} has NVRTC {} write PTX, which takes driver {}, not {driver}",
+                    ptx.nvrtc, ptx.driver
+                )
+            })
+        });
+    }
+    for world in &context.build.worlds {
+        let Some(place) = &world.place else { continue };
+        let cure = "start from a base image for an older CUDA, or set a lower NVIDIA_REQUIRE_CUDA; or raise `driver` and tell your users";
+        warn(place, "image", cure, &|gpu, driver| {
+            let (name, value) = container::unmet_requirement(world, gpu, driver)?;
+            Some(format!(
+                "the image's {name} asks for `{value}`, so it may not start with driver {driver}"
+            ))
         });
     }
 }

@@ -1,6 +1,6 @@
 use std::collections::HashSet;
 
-use super::shared::keys::{DRIVER, GPUS, SOURCES};
+use super::shared::keys::{DRIVER, GPUS, SOURCES, WITH};
 use super::shared::ledger::Asked;
 use super::shared::overrides;
 use super::shared::prelude::*;
@@ -48,7 +48,8 @@ fn check<'a>(context: &'a BuildContext<'a>, ledger: &Ledger<'a>, sheet: &mut She
         }
     }
     // Then nothing could be judged, and the report gives the cause.
-    if context.has_unreadable() || rules::judges_artifacts(policy) && !context.build.holds_code() {
+    let has_nothing = !context.build.holds_code() && !ledger.has_judged_anything();
+    if context.has_unreadable() || rules::judges_artifacts(policy) && has_nothing {
         return;
     }
     check_driver(context, sheet);
@@ -131,8 +132,9 @@ fn check_requirement<'a>(
             .push(format!("`{name}` is replaced everywhere, by overrides that ask for the same"));
     }
     let message = match (is_all_idle, &idle[..]) {
-        (true, _) => format!("`{name}` judged nothing"),
         (false, []) => return,
+        _ if written.is(&WITH) => format!("{} in `{name}` supplies nothing", prose::list(&idle)),
+        (true, _) => format!("`{name}` judged nothing"),
         (false, _) => format!("no kernel was held to {} in `{name}`", prose::list(&idle)),
     };
     let Some(mut level) = overrides::level(context.policy, sheet, item) else { return };
@@ -184,6 +186,12 @@ fn cause(
         return (
             format!("`rules` turns `{rule}` off"),
             "turn the rule on, or remove the requirement",
+        );
+    }
+    if written.is(&WITH) {
+        return (
+            "no file that is checked needs a library or a symbol from it, for the same processor and system".into(),
+            "name the package that has the libraries that these files need, or take it out",
         );
     }
     let has_list = written.demand.as_ref().is_some_and(|demand| !demand.items.is_empty());

@@ -59,7 +59,7 @@ fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
             let cause: Option<Cause> = match (now.reach(), now.obstacle) {
                 _ if no_jit.is_some() && change.falls_to_jit() => Some(Some(Obstacle::NoImage)),
                 _ if !change.is_loss() => None,
-                (None, obstacle) | (_, obstacle @ Some(Obstacle::Fault(_))) => Some(obstacle),
+                (None, obstacle) | (_, obstacle @ Some(Obstacle::Import)) => Some(obstacle),
                 (Some(image), _) => {
                     evidence.add(trial.set, kernel, on.gpu.to_string(), image.target);
                     let settings = on.settings.on_gpu(on.gpu.device, Some(image.target.arch()));

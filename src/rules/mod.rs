@@ -14,12 +14,12 @@ pub(crate) use shared::ledger::Tally;
 pub(crate) use shared::rule::{DefaultLevel, Rule};
 pub(crate) use shared::sources::CheckedSources;
 
-use shared::keys::{BASELINE, Coverage, DRIVER, GPUS};
+use shared::keys::{BASELINE, Coverage, DRIVER, GPUS, WITH};
 
 use crate::device_code::BuildCode;
 use crate::device_code::matrix::Matrix;
 use crate::gpu::Drivers;
-use crate::policy::{Policy, RuleName, Setting, Vocabulary};
+use crate::policy::{Policy, RuleName, Setting, Typed, Vocabulary};
 
 macro_rules! rules {
     ($($rule:ident,)*) => {
@@ -36,7 +36,11 @@ rules! {
     missing_file,
     lost_file,
     unloadable,
+    missing_library,
+    missing_symbol,
     bundled_driver,
+    shadowed_driver,
+    platform_mismatch,
     unknown_image,
     debug_build,
     missing_arch,
@@ -66,6 +70,7 @@ rules! {
     uncertain_gpu,
     driver_raised,
     new_dependency,
+    overwritten_library,
     unregistered_kernel,
     divergent_barrier,
     missing_barrier,
@@ -100,6 +105,11 @@ pub(crate) fn find(id: &str) -> Option<&'static Rule> {
 /// The path of the baseline, which must be read before the rules run.
 pub(crate) fn baseline(policy: &Policy) -> Option<Setting<'_, String>> {
     policy.top.get(&BASELINE)
+}
+
+/// The paths that supply libraries.
+pub(crate) fn lenders(policy: &Policy) -> &[Typed<String>] {
+    policy.top.get(&WITH).map_or(&[], |with| with.value)
 }
 
 /// What a report shows of the policy's GPUs, or of the common ones.

@@ -5,11 +5,12 @@ pub(crate) static RULE: Rule = Rule {
     id: "new-dependency",
     default: DefaultLevel::Warning,
     page: Page {
-        summary: "A file needs a CUDA library that it did not need in the baseline.",
+        summary: "A file needs more from outside its package than it did in the baseline.",
         why: "The file no longer loads where that library is missing: a module that Python could \
             import on a machine without a GPU now fails there. A file with no device code \
-            counts, and so does another number of the same library. A library that is opened \
-            at run time, or delay-loaded, does not.",
+            counts. So does another number of the same library, one that the package no longer \
+            carries, and a function from a later release of the CUDA runtime. A library that is \
+            opened at run time, is delay-loaded, or comes with every system does not.",
         cure: "load the library when it is first used, or move its callers to a module of their \
             own; if it is meant, declare the dependency and refresh the baseline",
         example: Example {
@@ -28,27 +29,53 @@ const OTHER_TOOLKIT: &str = "check that the build found the toolkit that you mea
     update the package's dependencies and refresh the baseline";
 
 fn check<'a>(host: &'a HostContext<'a>, sheet: &mut Sheet<'a>) {
-    let Some(change) = host.since_baseline.filter(|_| host.host.uses_cuda()) else { return };
+    let resolver = &host.links.resolver;
+    let is_judged =
+        resolver.file(host.binary.index).is_some_and(|it| resolver.is_in_gpu_package(it));
+    let Some(change) = host.since_baseline.filter(|_| is_judged || host.host.uses_cuda()) else {
+        return;
+    };
     let settings = host.settings();
     let Some((baseline, level)) = settings.requirement(&BASELINE).zip(sheet.level(settings)) else {
         return;
     };
-    sheet.record(baseline, host.judged, Mark::broken_if(!change.added.is_empty()));
-    if change.added.is_empty() {
-        return;
+    let (name, lost) = (host.place.file_name(), Vec::from_iter(host.lost_libraries()));
+    let mut found = Vec::new();
+    if !change.unmet.is_empty() {
+        let replaced =
+            change.removed.iter().filter(|old| change.unmet.iter().any(|new| new.is_like(old)));
+        let replaced = Some(prose::list(replaced)).filter(|list| !list.is_empty());
+        let ending =
+            replaced.as_ref().map(|list| format!(", in place of {list}")).unwrap_or_default();
+        let is_cudas = change
+            .unmet
+            .iter()
+            .any(|it| it.is_nvidias() && change.removed.iter().any(|old| it.is_like(old)));
+        let message = format!("{name} now needs {}{ending}", prose::list(&change.unmet));
+        found.push(("", message, is_cudas.then_some(OTHER_TOOLKIT)));
     }
-    let replaced =
-        change.removed.iter().filter(|old| change.added.iter().any(|new| new.is_like(old)));
-    let replaced = Some(prose::list(replaced)).filter(|list| !list.is_empty());
-    let message = format!(
-        "{} now needs {}{}",
-        host.place.file_name(),
-        prose::list(&change.added),
-        replaced.as_ref().map(|list| format!(", in place of {list}")).unwrap_or_default()
-    );
-    sheet.findings.push(Finding {
-        cure: replaced.map(|_| OTHER_TOOLKIT.into()),
-        origin: Some(baseline.origin.clone()),
-        ..sheet.finding(host.place, level, message)
-    });
+    let dropped = prose::list(change.dropped.iter().filter(|it| !lost.contains(it)));
+    if !dropped.is_empty() && host.links.stop(host.binary.index).is_none() {
+        let message = format!("{name} needs {dropped}, which its package no longer carries");
+        found.push((
+            "dropped",
+            message,
+            Some("declare the package that has it as a dependency, and refresh the baseline"),
+        ));
+    }
+    if let Some((symbol, release)) = change.raised_runtime() {
+        let message = format!("{name} now needs the CUDA {release} runtime, for `{symbol}`");
+        found.push(("runtime", message, Some(OTHER_TOOLKIT)));
+    }
+    if host.host.uses_cuda() || !found.is_empty() {
+        sheet.record(baseline, host.judged, Mark::broken_if(!found.is_empty()));
+    }
+    for (subject, message, cure) in found {
+        sheet.findings.push(Finding {
+            cure: cure.map(String::from),
+            subject: subject.into(),
+            origin: Some(baseline.origin.clone()),
+            ..sheet.finding(host.place, level, message)
+        });
+    }
 }

@@ -1,6 +1,6 @@
+use super::shared::imports;
 use super::shared::prelude::*;
-use crate::inventory::host::{DEVICE_BUILT_IN, DEVICE_LINK, LINKED_OBJECT};
-use crate::names::readable::shorten;
+use crate::linking::FailureKind;
 
 pub(crate) static RULE: Rule = Rule {
     id: "unloadable",
@@ -22,46 +22,5 @@ pub(crate) static RULE: Rule = Rule {
     keys: &[],
     selectors: Selectors::FILES,
     reads: Reads::Headers,
-    check: Check::Build(check),
+    check: Check::Build(|context, sheet| imports::report(context, sheet, FailureKind::NvccSymbol)),
 };
-
-/// How a symbol starts, what that shows, and the cure.
-const CAUSES: [(&str, &str, &str); 3] = [
-    (
-        DEVICE_BUILT_IN,
-        "its host code reads a device built-in",
-        "find the `__host__ __device__` function that reads it, and put that under `#ifdef __CUDA_ARCH__`",
-    ),
-    (
-        DEVICE_LINK,
-        "its `-rdc` code missed the device link",
-        "link it with nvcc, add the object that `nvcc -dlink` makes, or set CUDA_RESOLVE_DEVICE_SYMBOLS \
-        in CMake; if another library holds that link, check the two together",
-    ),
-    (
-        LINKED_OBJECT,
-        "it has a device link without the objects that went into it",
-        "link the `-rdc` objects too; if another library holds them, check the two together",
-    ),
-];
-
-fn check<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
-    for host in context.hosts {
-        let undefined = context.build_code.faults.undefined_symbols(host.place);
-        for (start, cause, cure) in CAUSES {
-            let names = Vec::from_iter(undefined.iter().filter(|name| name.starts_with(start)));
-            if names.is_empty() {
-                continue;
-            }
-            let Some(level) = sheet.level(host.settings()) else { continue };
-            let message = format!("{} cannot be loaded, since {cause}", host.place.file_name());
-            let line = |name: &&&str| format!("undefined symbol: {}", shorten(name, 100));
-            sheet.findings.push(Finding {
-                details: prose::first(3, "symbol", names.iter().map(line)),
-                cure: Some(cure.into()),
-                subject: start.into(),
-                ..sheet.finding(host.place, level, message)
-            });
-        }
-    }
-}

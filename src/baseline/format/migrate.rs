@@ -5,10 +5,22 @@
 
 use super::{is_identity, words};
 use crate::gpu::Target;
+use crate::gpu::library::Library;
 use crate::input::{NESTING, Place};
 
 /// In the order in which `sm_80=32/0/4096/0/2048` has them.
 const FIGURES: [&str; 5] = ["registers", "local", "shared", "spill-instructions", "code"];
+
+/// Whether version 2 kept a file's need of this library.
+pub(in crate::baseline) fn was_always_recorded(library: &Library) -> bool {
+    const KEPT: &str = "cuda nvcuda cudart cublas cublaslt cufft cufftw cufile cupti curand cusolver \
+        cusolvermg cusparse cusparselt cutensor nccl nvidia-ml nvml nvjitlink nvjpeg nvrtc";
+    let stem = library.stem();
+    library.is_nvidias()
+        && (KEPT.split(' ').any(|it| it == stem)
+            || stem.starts_with("cudnn")
+            || stem.starts_with("npp"))
+}
 
 /// One line or, set apart by a line feed, two. `None` if it is damaged.
 pub(super) fn line(old: &str) -> Option<String> {

@@ -5,6 +5,8 @@ mod read;
 mod words;
 mod write;
 
+pub(super) use migrate::was_always_recorded;
+
 use super::Snapshot;
 use crate::files::decode;
 

@@ -267,17 +267,26 @@ fn read_host(text: &str, file: &mut FileRecord) {
     let facts = &mut file.facts;
     for field in fields(text) {
         match field {
-            ("is", words::BINARY) => drop(file.libraries.get_or_insert_default()),
+            ("is", words::BINARY) => drop(file.links.get_or_insert_default()),
             ("is", words::ARCHIVED) => file.in_static_library = true,
             ("is", words::NVIDIAS) => facts.chooses_kernels = true,
             ("machine", name) => facts.processor = Processor::parse(name),
             ("toolkit", version) => facts.toolkit = Version::parse(version),
             ("release", major) => facts.release = major.parse().ok(),
             ("need", word) => facts.need = words::need(word),
-            ("fault", name) => facts.fault = words::value(&words::FAULTS, name),
-            ("library", name) => {
-                let library = Library::parse(name).map(|(library, _)| library);
-                file.libraries.get_or_insert_default().extend(library);
+            ("nvml-need", word) => facts.nvml_need = words::need(word),
+            ("is", words::UNLOADABLE) => facts.cannot_import = true,
+            ("is", words::WHOLE) => file.links.get_or_insert_default().is_whole = true,
+            ("runtime", word) => {
+                let parts = word.split_once(':');
+                file.links.get_or_insert_default().runtime = parts
+                    .and_then(|(release, symbol)| Some((symbol.into(), Version::parse(release)?)));
+            }
+            (key @ ("library" | "carried"), name) => {
+                file.links
+                    .get_or_insert_default()
+                    .libraries
+                    .insert(Library::named(name), key == "carried");
             }
             _ => {}
         }

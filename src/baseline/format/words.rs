@@ -2,7 +2,7 @@
 
 use crate::gpu::driver::Need;
 use crate::gpu::{Version, symbols};
-use crate::load::{Fault, Form};
+use crate::load::Form;
 
 /// On a `facts` line.
 pub(super) const CODE: &str = "code";
@@ -13,11 +13,10 @@ pub(super) const LOAD: &str = "load";
 pub(super) const BINARY: &str = "binary";
 pub(super) const ARCHIVED: &str = "archived";
 pub(super) const NVIDIAS: &str = "nvidias";
+pub(super) const UNLOADABLE: &str = "unloadable";
+pub(super) const WHOLE: &str = "whole";
 pub(super) const DEAD: &str = "dead";
 pub(super) const OPTIONAL: &str = "optional";
-
-pub(super) const FAULTS: [(Fault, &str); 2] =
-    [(Fault::UndefinedSymbol, "undefined-symbol"), (Fault::BundledDriver, "bundled-driver")];
 
 pub(super) const FORMS: [(Form, &str); 2] =
     [(Form::RawCubin, "raw-cubin"), (Form::PtxString, "ptx-string")];

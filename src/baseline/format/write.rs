@@ -38,7 +38,7 @@ impl fmt::Display for Snapshot {
             folders.write_paths(&mut text, file)?;
             write_file(&mut text, file)?;
         }
-        let mut hosts = Vec::from_iter(self.host_only.iter().filter(|it| it.libraries.is_some()));
+        let mut hosts = Vec::from_iter(self.host_only.iter().filter(|it| it.links.is_some()));
         hosts.sort_by_key(|file| &file.name);
         if !hosts.is_empty() {
             text.push('\n');
@@ -143,27 +143,39 @@ fn write_file(text: &mut String, file: &FileRecord) -> fmt::Result {
 fn write_host(text: &mut String, file: &FileRecord) -> fmt::Result {
     let facts = file.facts;
     let flags = [
-        (file.libraries.is_some(), words::BINARY),
+        (file.links.is_some(), words::BINARY),
         (file.in_static_library, words::ARCHIVED),
         (facts.chooses_kernels, words::NVIDIAS),
+        (facts.cannot_import, words::UNLOADABLE),
+        (
+            file.links.as_ref().is_some_and(|it| it.is_whole && !it.libraries.is_empty()),
+            words::WHOLE,
+        ),
     ];
     for (_, flag) in flags.into_iter().filter(|(is_set, _)| *is_set) {
         write!(text, " is={flag}")?;
     }
+    let runtime = file.links.as_ref().and_then(|links| links.runtime.as_ref());
     let fields = [
         ("machine", facts.processor.map(|processor| processor.name().into())),
         ("toolkit", facts.toolkit.map(|toolkit| toolkit.to_string())),
         ("release", facts.release.map(|major| major.to_string())),
         ("need", facts.need.map(words::of_need)),
-        ("fault", facts.fault.map(|fault| words::name(&words::FAULTS, fault).into())),
+        ("nvml-need", facts.nvml_need.map(words::of_need)),
+        (
+            "runtime",
+            runtime.map(|(symbol, release)| {
+                format!("{release}:{}", symbol.replace(|c: char| !c.is_ascii_alphanumeric(), "_"))
+            }),
+        ),
     ];
     for (name, value) in fields {
         if let Some(value) = value {
             write!(text, " {name}={value}")?;
         }
     }
-    for library in file.libraries.iter().flatten() {
-        write!(text, " library={library}")?;
+    for (library, &is_carried) in file.links.iter().flat_map(|links| &links.libraries) {
+        write!(text, " {}={library}", if is_carried { "carried" } else { "library" })?;
     }
     Ok(())
 }

@@ -5,23 +5,23 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::excuse::{Excuse, Installed};
-use super::{Binary, Build, Opened, packages};
+use super::{Binary, Build, Opened, World, WorldFiles, WorldKind, packages, world};
 use crate::fault::Fault;
 use crate::input::format::Unopened;
 use crate::input::image;
 use crate::input::name::Place;
-use crate::input::owners::Metadata;
+use crate::input::owners::{Metadata, MetadataKind};
 use crate::input::read::{
     Artifact, Content, Cut, Holder, LARGE_BYTES, Member, Members, Parsed, Visited,
 };
 use crate::input::tree::{Installation, NodeId, Tree};
+use crate::paths::with_slashes;
 
 pub(super) struct Gathering {
     build: Build,
     metadata: Vec<(Place, Arc<Metadata>)>,
     /// For each binary, the world that it lies in.
     worlds: Vec<usize>,
-    last_world: usize,
     /// The worlds of the installations on disk, by their tops.
     disk_worlds: HashMap<NodeId, usize>,
     /// For each folder, how many tar files in it are named by their digests, and whether one has device code.
@@ -98,28 +98,34 @@ impl File<'_> {
 }
 
 impl Gathering {
-    pub fn new(build: Build) -> Self {
+    pub fn new(mut build: Build) -> Self {
+        build.worlds.push(World::default());
         Self {
             build,
             metadata: Vec::new(),
             worlds: Vec::new(),
-            last_world: 0,
             disk_worlds: HashMap::new(),
             loose_layers: BTreeMap::new(),
         }
     }
 
-    pub fn add_artifact(&mut self, artifact: &Artifact, visited: Visited, tree: &Tree) {
+    pub fn add_artifact(&mut self, artifact: &Artifact, visited: Visited, tree: &Arc<Tree>) {
         let Visited { content, is_package, rest_refused } = visited;
         let Artifact { place, bytes, is_named, .. } = artifact;
         self.build.rest_refused.extend(rest_refused.map(|fault| (place.clone(), fault)));
         let mut around = Around::default();
-        if let Some(Installation { top, below, .. }) = artifact.installation {
-            around.world =
-                *self.disk_worlds.entry(top).or_insert_with(|| new_world(&mut self.last_world));
-            around.installed = Some(below as usize);
+        if let Some(installation) = artifact.installation {
+            around.world = *self.disk_worlds.entry(installation.top).or_insert_with(|| {
+                let above = place.relative.get(..installation.below_top as usize);
+                let top = format!("{}{}", place.base(), above.unwrap_or_default());
+                let top = Place::on_disk(&with_slashes(
+                    top.strip_suffix('/').filter(|it| !it.is_empty()).unwrap_or(&top),
+                ));
+                add_world(&mut self.build, installed(top, tree, installation))
+            });
+            around.installed = Some(installation.below as usize);
         }
-        let (aliases, node) = (artifact.aliases.clone(), Some((tree, artifact.node)));
+        let (aliases, node) = (artifact.aliases.clone(), Some((&**tree, artifact.node)));
         let mut file = File { place: place.clone(), aliases, bytes: *bytes, content, node, around };
         let is_distribution = file.is_distribution();
         if !is_package && (is_distribution || *is_named && place.has_package_name()) {
@@ -145,6 +151,8 @@ impl Gathering {
                 self.build.unreadable.push((folder, Fault::damage(reason)));
             }
         }
+        let Build { worlds, excluded, unreadable, .. } = &mut self.build;
+        world::share_out(worlds, excluded.iter().chain(unreadable.iter().map(|it| &it.0)));
         packages::settle(&mut self.build, &self.worlds, &self.metadata, artifacts, tree);
         self.build
     }
@@ -162,6 +170,13 @@ impl Gathering {
         }
         match content {
             Content::Other | Content::ThinMember => {}
+            Content::Metadata(metadata) if metadata.kind == MetadataKind::LoaderConfig => {
+                if let (Some(files), Some((_, node))) =
+                    (&mut self.build.worlds[around.world].files, node)
+                {
+                    files.packed.insert(node, metadata);
+                }
+            }
             Content::Metadata(metadata) => self.metadata.push((place, metadata)),
             Content::ReadElsewhere => outcome.is_read_elsewhere = true,
             Content::Unopened(why) => self.add_unopened(place, why, around),
@@ -180,7 +195,9 @@ impl Gathering {
                 outcome.has_code = inventory.holds_code();
                 let Around { in_static_library, .. } = around;
                 let binary = Binary {
+                    index: 0,
                     place,
+                    node: node.map(|(_, node)| node),
                     aliases,
                     bytes,
                     inventory,
@@ -188,6 +205,8 @@ impl Gathering {
                     costs,
                     package: 0,
                     is_vendored: false,
+                    variant_of: None,
+                    rivals: Vec::new(),
                 };
                 self.build.skipped +=
                     usize::from(has_no_code && binary.inventory.amd_targets.is_none());
@@ -232,15 +251,16 @@ impl Gathering {
         node: Option<(&Tree, NodeId)>,
         outer: Around,
     ) -> Outcome {
-        let Members { holder, tree, kept, skipped, excluded, bytes, cut } = members;
+        let Members { holder, tree, kept, skipped, excluded, bytes, cut, mut variables } = members;
         self.build.skipped += skipped;
         self.build.excluded.extend(excluded.iter().map(|name| place.inside(name)));
         let is_split = place.ends_in(&["deb", "rpm", "conda", "bz2"]);
         let in_static_library = holder == Holder::StaticLibrary;
         // An archive that lies in an installation is not installed there.
         let is_apart = outer.installed.is_some() && !in_static_library;
+        let apart = || World { place: Some(place.clone()), ..World::default() };
         let inner = Around {
-            world: if is_apart { new_world(&mut self.last_world) } else { outer.world },
+            world: if is_apart { add_world(&mut self.build, apart()) } else { outer.world },
             installed: outer.installed,
             is_in_distribution: outer.is_in_distribution || place.is_distributed(),
             may_link_out: outer.may_link_out || is_split,
@@ -251,12 +271,17 @@ impl Gathering {
         let start = place.path().len() + 1;
         for Member { name, aliases, bytes, content, node: inner_node, installation } in kept {
             let mut around = inner;
-            if let Some(Installation { top, below, .. }) =
-                installation.filter(|_| holder == Holder::Image || !inner.is_in_distribution)
+            if let Some((installation, tree)) = installation.zip(tree.as_ref())
+                && (holder == Holder::Image || !inner.is_in_distribution)
             {
-                around.world =
-                    *worlds.entry(top).or_insert_with(|| new_world(&mut self.last_world));
-                around.installed = Some(start + below as usize);
+                around.world = *worlds.entry(installation.top).or_insert_with(|| {
+                    let above = name.get(..installation.below_top as usize).unwrap_or_default();
+                    let mut world =
+                        installed(place.inside(above.trim_end_matches('/')), tree, installation);
+                    world.variables = std::mem::take(&mut variables);
+                    add_world(&mut self.build, world)
+                });
+                around.installed = Some(start + installation.below as usize);
                 around.may_link_out &= holder != Holder::Image;
             }
             let mut file = File {
@@ -302,7 +327,21 @@ impl Gathering {
     }
 }
 
-fn new_world(last: &mut usize) -> usize {
-    *last += 1;
-    *last
+fn add_world(build: &mut Build, world: World) -> usize {
+    build.worlds.push(world);
+    build.worlds.len() - 1
+}
+
+fn installed(
+    place: Place,
+    tree: &Arc<Tree>,
+    Installation { top, is_whole, .. }: Installation,
+) -> World {
+    let (binaries, packed) = Default::default();
+    World {
+        kind: if is_whole { WorldKind::Image } else { WorldKind::Environment },
+        place: Some(place),
+        files: Some(WorldFiles { tree: tree.clone(), top, is_whole, binaries, packed }),
+        ..World::default()
+    }
 }

@@ -3,15 +3,21 @@
 mod excuse;
 mod gather;
 mod packages;
+mod variants;
+mod world;
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use gather::Gathering;
 pub(crate) use packages::Package;
+pub(crate) use world::{World, WorldFiles, WorldKind};
 
 use super::format::Unopened;
 use super::name::Place;
+use super::owners::Rival;
 use super::read::{self, Discovery, Match, Options, Searches};
+use super::tree::NodeId;
 use crate::fault::Fault;
 use crate::inventory::{Host, Inventory};
 use crate::names::DemanglingBudget;
@@ -19,7 +25,11 @@ use crate::parse::Reader;
 
 /// A compiled file, with device code or without.
 pub(crate) struct Binary {
+    /// In `Build::binaries`.
+    pub index: usize,
     pub place: Place,
+    /// In the tree of the folder or archive that holds it.
+    pub node: Option<NodeId>,
     /// The other names that links give it.
     pub aliases: Vec<Place>,
     pub bytes: u64,
@@ -31,6 +41,10 @@ pub(crate) struct Binary {
     pub package: usize,
     /// Whether it was copied in by auditwheel or delvewheel, or is one of NVIDIA's own libraries.
     pub is_vendored: bool,
+    /// If it has variants, the index of the first of them.
+    pub variant_of: Option<usize>,
+    /// Empty unless several packages have installed different files here.
+    pub rivals: Vec<Rival>,
 }
 
 /// A file on disk, as it turned out.
@@ -60,6 +74,9 @@ pub(crate) struct Build {
     binaries: Vec<Binary>,
     with_code: usize,
     pub packages: Vec<Package>,
+    pub worlds: Vec<World>,
+    /// What supplies libraries to every world, and is not judged.
+    pub lenders: Option<Box<Build>>,
     /// The large members of packages that have no device code, and their sizes.
     pub large_members: Vec<(Place, u64)>,
     /// Files that were seen to have no device code, host binaries included.
@@ -110,7 +127,7 @@ impl Build {
             demangling,
             ..Self::default()
         };
-        let mut gathering = Gathering::new(build);
+        let (mut gathering, tree) = (Gathering::new(build), Arc::new(tree));
         for (artifact, visited) in artifacts.iter().zip(visited) {
             gathering.add_artifact(artifact, visited, &tree);
         }
@@ -120,6 +137,14 @@ impl Build {
             .binaries
             .sort_by(|a, b| (!a.has_images(), &a.place).cmp(&(!b.has_images(), &b.place)));
         build.with_code = build.binaries.partition_point(Binary::has_images);
+        for (index, binary) in build.binaries.iter_mut().enumerate() {
+            binary.index = index;
+            let world = &mut build.worlds[build.packages[binary.package].world];
+            if let (Some(files), Some(node)) = (&mut world.files, binary.node) {
+                files.binaries.insert(node, index);
+            }
+        }
+        variants::settle(&mut build.binaries);
         build
     }
 
@@ -138,6 +163,10 @@ impl Build {
 
     pub fn package(&self, binary: &Binary) -> &Package {
         &self.packages[binary.package]
+    }
+
+    pub fn world(&self, binary: &Binary) -> &World {
+        &self.worlds[self.package(binary).world]
     }
 
     pub fn holds_code(&self) -> bool {

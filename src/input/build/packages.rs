@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::Build;
-use crate::input::name::Place;
+use crate::input::name::{Place, without_releases};
 use crate::input::owners::{self, Claim, Metadata, Owner};
 use crate::input::read::Artifact;
 use crate::input::tree::Tree;
@@ -16,8 +16,7 @@ pub(crate) struct Package {
     /// The archive or image that its files lie in. A static library is none.
     pub archive: Option<Place>,
     pub owner: Option<Owner>,
-    /// The same for the packages that can be loaded together: those of one image or environment,
-    /// or all that lie in neither.
+    /// Its index in `Build::worlds`.
     pub world: usize,
     /// Whether a file that its metadata claims could not be read or opened.
     pub has_unjudged: bool,
@@ -28,17 +27,11 @@ impl Package {
         self.archive.as_ref().is_some_and(|archive| archive.ends_in(&["whl"]))
     }
 
-    /// Whether the two are builds or releases of one project, of which a user installs one.
-    pub fn is_namesake_of(&self, other: &Self) -> bool {
-        match (&self.owner, &other.owner) {
-            (Some(own), Some(other)) => own.name == other.name,
-            _ => self.project().is_some_and(|own| Some(own) == other.project()),
-        }
-    }
-
-    /// The word that its archive's name starts with, up to any version.
-    fn project(&self) -> Option<&str> {
-        self.archive.as_ref()?.file_name().split(['-', '.']).next()
+    /// The same for the builds and releases of one project, of which a user installs one.
+    pub fn project(&self) -> Option<String> {
+        let by_archive = || self.archive.as_ref()?.file_name().split(['-', '.']).next();
+        let name = self.owner.as_ref().map(|owner| owner.name.as_str()).or_else(by_archive)?;
+        Some(without_releases(&name.to_lowercase().replace(['-', '.'], "_")))
     }
 }
 
@@ -62,14 +55,16 @@ pub(super) fn settle(
         true_paths.insert(artifact.place.file.clone(), paths);
     }
     let mut claims = owners::of(&places, metadata, &true_paths);
-    let unjudged: HashSet<Claim> = claims.drain(build.binaries.len()..).flatten().collect();
+    let unjudged: HashSet<Claim> =
+        claims.drain(build.binaries.len()..).filter_map(|it| it.claim).collect();
 
     let mut indexes = HashMap::new();
-    for ((binary, claim), &world) in build.binaries.iter_mut().zip(claims).zip(worlds) {
+    for ((binary, ownership), &world) in build.binaries.iter_mut().zip(claims).zip(worlds) {
         let library = binary.library();
         binary.is_vendored = binary.place.is_nvidias() || is_copied_in(&library, &true_paths);
         let archive = library.package();
-        let key = (archive, claim, world);
+        let key = (archive, ownership.claim_on(binary.bytes), world);
+        binary.rivals = ownership.rivals;
         binary.package = *indexes.entry(key).or_insert_with_key(|(archive, claim, world)| {
             build.packages.push(Package {
                 archive: archive.clone(),

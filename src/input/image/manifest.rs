@@ -43,6 +43,8 @@ pub(in crate::input) struct ContainerImage {
     pub platform: Option<String>,
     /// The lowest first.
     pub layers: Vec<Blob>,
+    /// As `NAME=value`.
+    pub variables: Vec<String>,
 }
 
 #[derive(Default)]
@@ -84,6 +86,13 @@ struct Config {
     architecture: Option<String>,
     variant: Option<String>,
     rootfs: Option<Rootfs>,
+    config: Option<RunConfig>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct RunConfig {
+    env: Option<Vec<String>>,
 }
 
 #[derive(Deserialize)]
@@ -201,7 +210,7 @@ fn read(store: &Layout, budget: &Budget) -> io::Result<StoredImages> {
         layout.count_manifests(1)?;
         let name = repo_tags.iter().flatten().next().and_then(|tag| label(tag));
         let layers = layers.iter().flatten().map(|path| Blob::at(path)).collect();
-        layout.add_image(&Blob::at(&config), ContainerImage { name, platform: None, layers })?;
+        layout.add_image(&Blob::at(&config), name, None, layers)?;
     }
     Ok(layout.contents)
 }
@@ -297,7 +306,7 @@ impl OciLayout<'_> {
                 self.budget.admit_members(layers.len() as u64)?;
                 self.contents.loose.extend(layers);
             } else if is_saved || !self.is_left_out(&platform, layers.iter().chain([&config])) {
-                self.add_image(&config, ContainerImage { name, platform, layers })?;
+                self.add_image(&config, name, platform, layers)?;
             }
         }
         Ok(())
@@ -315,13 +324,23 @@ impl OciLayout<'_> {
         absent.is_some()
     }
 
-    fn add_image(&mut self, config: &Blob, mut image: ContainerImage) -> io::Result<()> {
+    fn add_image(
+        &mut self,
+        config: &Blob,
+        name: Option<String>,
+        platform: Option<String>,
+        layers: Vec<Blob>,
+    ) -> io::Result<()> {
+        let mut image = ContainerImage { name, platform, layers, variables: Vec::new() };
         self.budget.admit_members(image.layers.len() as u64)?;
         let paths = image.layers.iter().chain([config]).map(|blob| blob.path.clone());
         if !self.seen.insert(paths.collect()) {
             return Ok(());
         }
-        let Config { os, architecture, variant, rootfs } = self.parse(config)?;
+        let Config { os, architecture, variant, rootfs, config } = self.parse(config)?;
+        image.variables = config.and_then(|config| config.env).unwrap_or_default();
+        self.budget
+            .admit_name(image.variables.iter().map(|it| it.len() + size_of::<String>()).sum())?;
         image.platform = image.platform.or_else(|| Platform { os, architecture, variant }.name());
         let digests = rootfs.and_then(|rootfs| rootfs.diff_ids).unwrap_or_default();
         if !digests.is_empty() && digests.len() != image.layers.len() {

@@ -8,7 +8,7 @@ use std::io;
 use std::ops::Range;
 
 pub(super) use labels::labels;
-pub(super) use manifest::{Blob, StoredImages, worded};
+pub(super) use manifest::{Blob, ContainerImage, StoredImages, worded};
 use manifest::{DOCKER_MANIFEST, INDEX};
 
 use super::format::{Digest, LAYOUT_MARKER};

@@ -95,7 +95,7 @@ impl<'a> Claims<'a> {
 }
 
 /// What is left of `path` without its last parts, with the separator that follows.
-fn up(path: &str, parts: usize) -> &str {
+pub(super) fn up(path: &str, parts: usize) -> &str {
     path.rmatch_indices(SEPARATORS).nth(parts - 1).map_or("", |(at, _)| &path[..=at])
 }
 
@@ -143,7 +143,7 @@ fn owns_its_root(path: &str, kind: MetadataKind) -> bool {
 }
 
 /// `base` ends in a separator. `..` does not lead out of a package.
-fn joined(base: &str, relative: &str) -> String {
+pub(super) fn joined(base: &str, relative: &str) -> String {
     let (package, folder) = base.split_at(base.rfind(NESTING).map_or(0, |at| at + 1));
     format!("{package}{}", paths::tidy(&format!("{folder}./{relative}")))
 }

@@ -29,6 +29,8 @@ pub(in crate::input) enum MetadataKind {
     DpkgSums,
     /// No file of its own, but the start of the package.
     RpmHeader,
+    /// `ld.so.conf`, and the files that it usually includes.
+    LoaderConfig,
 }
 
 /// What one such file says.
@@ -38,6 +40,15 @@ pub(in crate::input) struct Metadata {
     pub owners: Vec<Owner>,
     /// One path a line, as the file has them.
     pub files: String,
+    pub libraries: Vec<RecordedLibrary>,
+}
+
+/// A shared library, as a `RECORD` has it.
+#[derive(Clone)]
+pub(in crate::input) struct RecordedLibrary {
+    pub path: String,
+    pub hash: String,
+    pub bytes: Option<u64>,
 }
 
 #[derive(Deserialize)]
@@ -65,6 +76,7 @@ impl MetadataKind {
             ("dpkg", "status.d", _) if name.ends_with(".md5sums") => Self::DpkgSums,
             ("lib", "dpkg", "status") | ("dpkg", "status.d", _) => Self::DpkgStatus,
             ("dpkg", "info", _) if name.ends_with(".list") => Self::DpkgList,
+            (_, "etc", "ld.so.conf") | (_, "ld.so.conf.d", _) => Self::LoaderConfig,
             _ => return None,
         })
     }
@@ -73,7 +85,7 @@ impl MetadataKind {
     pub fn read(self, stream: impl Read) -> Option<Metadata> {
         let bytes = crate::files::read_capped(stream, MAX_FILE_BYTES, "metadata").ok()?;
         let text = String::from_utf8_lossy(&bytes);
-        let (mut owners, mut files) = (Vec::new(), String::new());
+        let Metadata { mut owners, mut files, mut libraries, .. } = Metadata::empty(self);
         let mut list = |path: &str| files.extend([path, "\n"]);
         match self {
             Self::PythonName => owners.extend(paragraph(&mut text.lines(), "Name")),
@@ -88,10 +100,20 @@ impl MetadataKind {
                 let mut rows = rows.has_headers(false).flexible(true).from_reader(text.as_bytes());
                 let mut row = csv::StringRecord::new();
                 while rows.read_record(&mut row).ok()? {
-                    list(row.get(0)?);
+                    let (path, hash) = (row.get(0)?, row.get(1).unwrap_or_default());
+                    list(path);
+                    let may_be_library = [".so", ".dll", ".pyd"].iter().any(|it| path.contains(it));
+                    if may_be_library && !hash.is_empty() {
+                        let bytes = row.get(2).and_then(|bytes| bytes.parse().ok());
+                        libraries.push(RecordedLibrary {
+                            path: path.into(),
+                            hash: hash.into(),
+                            bytes,
+                        });
+                    }
                 }
             }
-            Self::EggFiles | Self::DpkgList => text.lines().for_each(list),
+            Self::EggFiles | Self::DpkgList | Self::LoaderConfig => text.lines().for_each(list),
             Self::DpkgSums => {
                 text.lines().filter_map(|line| line.split_once("  ")).for_each(|row| list(row.1));
             }
@@ -102,16 +124,24 @@ impl MetadataKind {
                 owners.extend(Owner::new(&package.name, &package.version));
             }
         }
-        Some(Metadata { kind: self, owners, files })
+        Some(Metadata { kind: self, owners, files, libraries })
     }
 }
 
 impl Metadata {
+    pub fn empty(kind: MetadataKind) -> Self {
+        Self { kind, owners: Vec::new(), files: String::new(), libraries: Vec::new() }
+    }
+
     /// About the memory that it takes once its paths are joined to one of `base_bytes`.
     pub fn cost(&self, base_bytes: usize) -> u64 {
         let owner_bytes = self.owners.iter().map(|owner| owner.name.len() + owner.version.len());
         let items = 1 + self.owners.len() + self.files.lines().count();
-        (self.files.len() + owner_bytes.sum::<usize>() + items * (base_bytes + 32)) as u64
+        let library_bytes = self.libraries.iter().map(|it| it.path.len() + it.hash.len() + 96);
+        (self.files.len()
+            + library_bytes.sum::<usize>()
+            + owner_bytes.sum::<usize>()
+            + items * (base_bytes + 32)) as u64
     }
 }
 

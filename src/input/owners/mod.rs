@@ -3,6 +3,7 @@
 mod claims;
 mod disk;
 mod metadata;
+mod rivals;
 #[cfg(test)]
 mod tests;
 
@@ -12,6 +13,7 @@ use std::sync::Arc;
 
 use claims::Claims;
 pub(super) use metadata::{Metadata, MetadataKind};
+pub(crate) use rivals::Rival;
 
 use super::name::{NESTING, Place};
 
@@ -41,13 +43,32 @@ pub(super) struct Claim {
     root: String,
 }
 
+/// What metadata says of one file.
+pub(super) struct Ownership {
+    pub claim: Option<Claim>,
+    pub rivals: Vec<Rival>,
+}
+
+impl Ownership {
+    /// Of rivals, the owner is the one whose copy is there.
+    pub fn claim_on(&self, bytes: u64) -> Option<Claim> {
+        let mut claim = self.claim.clone()?;
+        if self.rivals.iter().any(|rival| rival.owner == claim.owner)
+            && let Some(winner) = self.rivals.iter().find(|rival| rival.bytes == Some(bytes))
+        {
+            claim.owner = winner.owner.clone();
+        }
+        Some(claim)
+    }
+}
+
 /// One for each of `places`. `packed` is the metadata that archives held, and `true_paths` has,
 /// for each `Place::file`, the paths from the disk's root that metadata could give it.
 pub(super) fn of(
     places: &[&Place],
     packed: &[(Place, Arc<Metadata>)],
     true_paths: &HashMap<String, Vec<PathBuf>>,
-) -> Vec<Option<Claim>> {
+) -> Vec<Ownership> {
     let whole_paths = |place: &Place| -> Vec<String> {
         let member = place.member.as_ref().map(|member| format!("{NESTING}{member}"));
         let paths = true_paths.get(place.file.as_str()).into_iter().flatten();
@@ -61,5 +82,10 @@ pub(super) fn of(
     metadata.sort_by(|a, b| a.0.cmp(&b.0));
     let wanted: Vec<Vec<String>> = places.iter().map(|place| whole_paths(place)).collect();
     let claims = Claims::new(&metadata, wanted.iter().flatten().map(String::as_str));
-    wanted.iter().map(|paths| paths.iter().find_map(|path| claims.on(path))).collect()
+    let rivals = rivals::all(&metadata);
+    let ownership = |paths: &Vec<String>| Ownership {
+        claim: paths.iter().find_map(|path| claims.on(path)),
+        rivals: paths.iter().find_map(|path| rivals.get(path)).cloned().unwrap_or_default(),
+    };
+    wanted.iter().map(ownership).collect()
 }

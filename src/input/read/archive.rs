@@ -62,11 +62,8 @@ impl Visitor<'_> {
             ArchiveFormat::Rpm => {
                 let owner = rpm_name_and_version(bytes)
                     .and_then(|(name, version)| Owner::new(&name, &version));
-                let header = Metadata {
-                    kind: MetadataKind::RpmHeader,
-                    owners: Vec::from_iter(owner),
-                    files: String::new(),
-                };
+                let owners = Vec::from_iter(owner);
+                let header = Metadata { owners, ..Metadata::empty(MetadataKind::RpmHeader) };
                 members.kept.push(Member::new("header", 0, self.metadata(Some(header), visit)));
             }
             _ => {}

@@ -52,6 +52,8 @@ pub(in crate::input) struct Members {
     /// Of all its files.
     pub bytes: u64,
     pub cut: Option<Cut>,
+    /// What an image's config sets.
+    pub variables: Vec<String>,
 }
 
 #[derive(Clone)]

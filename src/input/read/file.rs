@@ -136,9 +136,10 @@ impl Visitor<'_> {
         }
         if bytes >= SEARCHED_FIRST_BYTES
             && self.budget.check_member_size(bytes).is_ok()
-            && let host @ Some(_) = host_only(&mut archive.open(location)?, bytes)?
+            && let Some(host) = host_only(&mut archive.open(location)?, bytes)?
         {
-            let inventory = Inventory { host, ..Inventory::new(Source::Host) };
+            self.budget.census.add_tables(&host)?;
+            let inventory = Inventory { host: Some(host), ..Inventory::new(Source::Host) };
             return Ok(Content::Binary(Arc::new(Parsed { inventory, costs: Vec::new() })));
         }
         let in_place = archive.in_place(location)?;

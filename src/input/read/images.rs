@@ -9,7 +9,7 @@ use super::members::Layers;
 use super::visit::{Visit, Visitor, largest_first};
 use crate::fault::Fault;
 use crate::input::format::{Archive, ArchiveFormat, Codec, Ending, Entry, Unopened};
-use crate::input::image::{self, Blob, Layout, StoredImages, worded};
+use crate::input::image::{self, Blob, ContainerImage, Layout, StoredImages, worded};
 use crate::input::tree::{Origin, Tree};
 
 impl Visitor<'_> {
@@ -44,8 +44,7 @@ impl Visitor<'_> {
         let listings = HashMap::from_iter(blobs.iter().map(|(blob, _)| *blob).zip(&listings));
         let mut used = HashSet::new();
         for (label, image) in &images {
-            let content =
-                self.image(layout, &image.layers, &listings, &mut used, &visit.member(label));
+            let content = self.image(layout, image, &listings, &mut used, &visit.member(label));
             kept.push(Member::new(label, 0, self.settle(content)));
         }
         members.skipped = kept.iter().filter(|it| matches!(it.content, Content::Other)).count();
@@ -88,7 +87,7 @@ impl Visitor<'_> {
     fn image<'b>(
         &self,
         layout: Layout,
-        blobs: &'b [Blob],
+        ContainerImage { layers: blobs, variables, .. }: &'b ContainerImage,
         all: &HashMap<&Blob, &Result<Listing, Fault>>,
         used: &mut HashSet<&'b Blob>,
         root: &Visit,
@@ -106,6 +105,6 @@ impl Visitor<'_> {
         let open = |layer: usize| layout.file(&blobs[layer].path);
         let members =
             self.members(tree, &Layers { listings: &listings, open: &open, files: None }, root)?;
-        Ok(Members { holder: Holder::Image, ..members }.into())
+        Ok(Members { holder: Holder::Image, variables: variables.clone(), ..members }.into())
     }
 }

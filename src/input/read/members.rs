@@ -14,6 +14,7 @@ use super::visit::{Visit, Visitor};
 use crate::bytes::invalid;
 use crate::input::format::Unopened;
 use crate::input::image::{self, Files, Held, Layout};
+use crate::input::owners::MetadataKind;
 use crate::input::tree::{NodeId, StepKind, StoredAt, Tree};
 
 /// From this size, a member with no code is worth a name in an account of its package's size.
@@ -62,7 +63,10 @@ impl Visitor<'_> {
             {
                 continue;
             }
-            if let Some(first) = seen.get(&step.node) {
+            // A link can be what makes a plain file part of the loader's configuration.
+            let is_config = visit.metadata_kind() == Some(MetadataKind::LoaderConfig);
+            if let Some(first) = seen.get(&step.node).filter(|first| first.is_some() || !is_config)
+            {
                 first.iter().for_each(|&first| {
                     members.kept[first as usize].aliases.push(step.path.clone())
                 });

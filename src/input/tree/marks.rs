@@ -21,6 +21,8 @@ pub(in crate::input) struct Installation {
     pub top: NodeId,
     /// Whether that is a root file system, and so has all that its programs will get.
     pub is_whole: bool,
+    /// Where in the file's path the part below `top` starts.
+    pub below_top: u32,
     /// Where in the file's path the part below the innermost one starts.
     pub below: u32,
 }
@@ -66,7 +68,10 @@ impl Tree {
     /// Whether it is a conda prefix, or holds Python's packages.
     pub(super) fn is_environment(&self, folder: NodeId) -> Result<bool, Unresolved> {
         let name = &*self.node(folder).name;
+        // `pip install --target` gives the folder no name of its own. A wheel has only one.
+        let mut installed = self.names_in(folder).filter(|name| name.ends_with(".dist-info"));
         Ok(name == "site-packages"
+            || installed.nth(1).is_some()
             || name == "dist-packages"
             || self.has_any(folder, &["conda-meta"])?)
     }

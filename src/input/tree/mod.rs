@@ -94,6 +94,10 @@ impl Tree {
         names.into_iter().rev().collect()
     }
 
+    pub(super) fn path_on_disk(&self, node: NodeId) -> Option<PathBuf> {
+        (self.origin == Origin::Disk).then(|| self.path(node))
+    }
+
     pub(super) fn parent(&self, node: NodeId) -> NodeId {
         self.node(node).parent
     }

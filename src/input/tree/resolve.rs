@@ -114,6 +114,17 @@ impl Tree {
         self.find(Root { folder, is_whole: false }, folder, path.as_ref())
     }
 
+    /// What `path` means in `folder`, for which `top` is `/`.
+    pub(in crate::input) fn find_below(
+        &self,
+        top: NodeId,
+        is_whole: bool,
+        folder: NodeId,
+        path: &str,
+    ) -> Option<NodeId> {
+        self.find(Root { folder: top, is_whole }, folder, path.as_ref()).ok()
+    }
+
     /// What `path` means to the file at `node`. In a root file system, `/` is that root and not this
     /// machine's. A root need have no mark, so the folders at the top of the `searched` one are tried too.
     pub(in crate::input) fn find_beside(

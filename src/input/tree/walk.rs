@@ -180,6 +180,7 @@ impl Walk {
             let outermost = frame.installation.unwrap_or(Installation {
                 top: folder,
                 is_whole: is_root,
+                below_top: below as u32,
                 below: 0,
             });
             frame.installation = Some(Installation { below: below as u32, ..outermost });

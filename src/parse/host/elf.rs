@@ -1,15 +1,17 @@
 use std::io;
 
-use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
+use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, Sym};
 use object::{Endianness, ReadRef, elf};
 
-use super::imports::{self, MAX_TABLE_BYTES};
-use super::signs::MAX_SIGN_BYTES;
+use super::dynamic::{self, DynamicSegment, MAX_TABLE_BYTES};
+use super::tables::Tables;
 use crate::bytes::invalid;
 use crate::fields::c_string;
-use crate::inventory::{Host, HostFormat, HostKind, saturate};
+use crate::inventory::{Host, HostFormat, HostKind};
 
 const SHT_LLVM_OFFLOADING: u32 = 0x6FFF_4C0B;
+
+const MAX_SECTION_NAME_BYTES: usize = 256;
 
 pub(in crate::parse) fn read<'a, Elf: FileHeader<Endian = Endianness>>(
     data: impl ReadRef<'a>,
@@ -17,10 +19,10 @@ pub(in crate::parse) fn read<'a, Elf: FileHeader<Endian = Endianness>>(
     let header = Elf::parse(data).map_err(invalid)?;
     let endian = header.endian().map_err(invalid)?;
     let segments = header.program_headers(endian, data).map_err(invalid)?;
-    let has_interpreter = segments.iter().any(|segment| segment.p_type(endian) == elf::PT_INTERP);
+    let of_type = |wanted| segments.iter().find(|segment| segment.p_type(endian) == wanted);
     let kind = match header.e_type(endian) {
         elf::ET_REL => HostKind::Object,
-        elf::ET_DYN if !has_interpreter => HostKind::Library,
+        elf::ET_DYN if of_type(elf::PT_INTERP).is_none() => HostKind::Library,
         _ => HostKind::Executable,
     };
     let machine = match header.e_machine(endian) {
@@ -42,9 +44,43 @@ pub(in crate::parse) fn read<'a, Elf: FileHeader<Endian = Endianness>>(
         if ranges.any(|(offset, size)| size > 0 && offset.saturating_add(size) > length) {
             return Err(invalid("a segment runs past the end of the file"));
         }
-        imports::read_segments::<Elf>(&mut host, segments, data, endian)?;
-        return Ok(host);
+    } else {
+        note_sections(&mut host, header, sections, data, endian)?;
     }
+    let section = |wanted| sections.iter().find(|section| section.sh_type(endian) == wanted);
+    if kind == HostKind::Object {
+        let Some(symbols) = section(elf::SHT_SYMTAB) else { return Ok(host) };
+        let strings = sections.get(symbols.sh_link(endian) as usize);
+        return Ok(host.with(object_tables::<Elf>(symbols, strings, data, endian)?));
+    }
+    // A debug-only file keeps the segments of its original, and not their bytes.
+    let start = of_type(elf::PT_DYNAMIC).map(|segment| segment.p_vaddr(endian).into());
+    let is_dropped = |it: &Elf::SectionHeader| {
+        it.sh_type(endian) == elf::SHT_NOBITS && Some(it.sh_addr(endian).into()) == start
+    };
+    let is_debug_only = section(elf::SHT_DYNAMIC).is_none() && sections.iter().any(is_dropped);
+    let segments = if is_debug_only { &[] } else { segments };
+    let Some(segment) = DynamicSegment::<Elf, _>::find(segments, data, endian)? else {
+        return Ok(host);
+    };
+    if segment.is_program() {
+        host.kind = HostKind::Executable;
+    }
+    let count = |it: &Elf::SectionHeader| it.sh_size(endian).into() / size_of::<Elf::Sym>() as u64;
+    let mut tables = segment.read(section(elf::SHT_DYNSYM).map(count), machine != "other")?;
+    // On x86-64, a file that does not say is taken to want one.
+    tables.dynamic.wants_executable_stack = of_type(elf::PT_GNU_STACK)
+        .map_or(machine == "x86_64", |stack| stack.p_flags(endian).contains(elf::PF_X));
+    Ok(host.with(tables))
+}
+
+fn note_sections<'a, Elf: FileHeader<Endian = Endianness>>(
+    host: &mut Host,
+    header: &Elf,
+    sections: &[Elf::SectionHeader],
+    data: impl ReadRef<'a>,
+    endian: Endianness,
+) -> io::Result<()> {
     let table = |index: u32| {
         let section = sections.get(index as usize)?;
         let fits = section.sh_size(endian).into() <= MAX_TABLE_BYTES;
@@ -53,7 +89,8 @@ pub(in crate::parse) fn read<'a, Elf: FileHeader<Endian = Endianness>>(
     let names = header.shstrndx(endian, data).ok().and_then(|index| {
         let names = table(index)?;
         let name_at = |section: &Elf::SectionHeader| section.sh_name(endian) as usize;
-        let own_name = c_string(names, name_at(sections.get(index as usize)?), MAX_SIGN_BYTES)?;
+        let own_name =
+            c_string(names, name_at(sections.get(index as usize)?), MAX_SECTION_NAME_BYTES)?;
         let is_whole = sections.iter().all(|section| name_at(section) < names.len());
         (is_whole && names.starts_with(b"\0") && own_name.ends_with(b"strtab")).then_some(names)
     });
@@ -61,26 +98,33 @@ pub(in crate::parse) fn read<'a, Elf: FileHeader<Endian = Endianness>>(
     for section in sections {
         let name = match section.sh_type(endian).0 {
             SHT_LLVM_OFFLOADING => Some(super::OFFLOADING.as_bytes()),
-            _ => c_string(names, section.sh_name(endian) as usize, MAX_SIGN_BYTES),
+            _ => c_string(names, section.sh_name(endian) as usize, MAX_SECTION_NAME_BYTES),
         };
         if let Some(name) = name {
             let offset = section.file_range(endian).map(|(offset, _)| offset);
             host.note_section(name, offset, section.sh_size(endian).into());
         }
     }
+    Ok(())
+}
 
-    let with_strings = |wanted| {
-        let Some(index) = sections.iter().position(|section| section.sh_type(endian) == wanted)
-        else {
-            return Ok((&[][..], &[][..]));
-        };
-        let tables = table(saturate(index)).zip(table(sections[index].sh_link(endian)));
-        tables.ok_or_else(imports::unreadable)
-    };
-    let symbol_table = if kind == HostKind::Object { elf::SHT_SYMTAB } else { elf::SHT_DYNSYM };
-    let (symbols, strings) = with_strings(symbol_table)?;
-    imports::note_symbols::<Elf>(&mut host, symbols, strings, endian);
-    let (entries, strings) = with_strings(elf::SHT_DYNAMIC)?;
-    imports::note_libraries::<Elf>(&mut host, entries, strings, endian);
-    Ok(host)
+fn object_tables<'a, Elf: FileHeader<Endian = Endianness>>(
+    symbols: &Elf::SectionHeader,
+    strings: Option<&Elf::SectionHeader>,
+    data: impl ReadRef<'a>,
+    endian: Endianness,
+) -> io::Result<Tables> {
+    let unreadable = || dynamic::unreadable("symbols");
+    let strings = strings.ok_or_else(unreadable)?;
+    for table in [symbols, strings] {
+        dynamic::check_size(table.sh_size(endian).into(), "symbols")?;
+    }
+    let symbols: &[Elf::Sym] = symbols.data_as_array(endian, data).map_err(|_| unreadable())?;
+    let strings = strings.data(endian, data).map_err(|_| unreadable())?;
+    let mut tables = Tables::new(strings.len() as u64);
+    for symbol in symbols.iter().filter(|symbol| !symbol.is_local()) {
+        let name = dynamic::name(strings, symbol.st_name(endian))?;
+        tables.add_of_object(name, !symbol.is_undefined(endian), symbol.is_weak())?;
+    }
+    Ok(tables)
 }

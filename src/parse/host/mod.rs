@@ -1,10 +1,11 @@
 //! Host binaries: which of their bytes are device code, and their other signs of CUDA use.
 
+mod dynamic;
 pub(super) mod elf;
-mod imports;
 pub(super) mod lto;
+mod pe;
 pub(super) mod registration;
-pub(super) mod signs;
+mod tables;
 mod windows;
 mod wrappers;
 
@@ -88,7 +89,7 @@ pub(super) fn read(bytes: Bytes, format: BinaryFormat, layout: &mut Layout) -> i
     let host = match kind {
         Ok(FileKind::Elf32) => elf::read::<object::elf::FileHeader32<_>>(&cache),
         Ok(FileKind::Elf64) => elf::read::<object::elf::FileHeader64<_>>(&cache),
-        Ok(kind) => windows::read(&cache, kind),
+        Ok(kind) => windows::read(&cache, bytes, kind),
         Err(error) => Err(invalid(error)),
     };
     drop(cache);
@@ -98,13 +99,16 @@ pub(super) fn read(bytes: Bytes, format: BinaryFormat, layout: &mut Layout) -> i
             let scanned = scan::read(bytes, Role::Embedded, layout);
             let is_pe = matches!(kind, Ok(FileKind::Pe32 | FileKind::Pe64));
             let holds_code = scanned.is_err() || !layout.inventory.modules.is_empty();
+            if error.kind() == io::ErrorKind::FileTooLarge {
+                return Err(error);
+            }
             if format == BinaryFormat::Elf || is_pe || holds_code {
                 return Err(invalid(format!("the host binary is truncated or damaged: {error}")));
             }
             return Ok(());
         }
     };
-    host.check_lists()?;
+    layout.census.add_tables(&host)?;
     let sections = device_sections(&host, bytes);
     let may_hide_code = host.has_lto_code && host.kind == HostKind::Object;
     host.sections.iter().for_each(|section| amd::note_targets(section.name.as_bytes(), layout));

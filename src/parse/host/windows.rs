@@ -1,30 +1,49 @@
 use std::io;
 
 use object::read::coff::{CoffBigFile, CoffFile};
-use object::read::pe::{PeFile32, PeFile64};
+use object::read::pe::{ImageNtHeaders, PeFile};
 use object::{
-    Architecture, FileKind, ImportFlags, NameOrOrdinal, Object, ObjectKind, ObjectSection,
-    ObjectSymbol, ReadCache,
+    Architecture, FileKind, Object, ObjectKind, ObjectSection, ObjectSymbol, ReadCache, pe,
 };
 
-use super::signs::Linkage;
-use crate::bytes::{Cursor, invalid};
+use super::pe::PeImage;
+use super::tables::Tables;
+use crate::bytes::{Bytes, Cursor, invalid};
 use crate::inventory::{Host, HostFormat, HostKind};
 
-/// Import tables can refer to each other, so their size does not bound the work.
-const MAX_IMPORTS: usize = 100_000;
-
-pub(super) fn read(data: &ReadCache<Cursor>, kind: FileKind) -> io::Result<Host> {
+pub(super) fn read(data: &ReadCache<Cursor>, bytes: Bytes, kind: FileKind) -> io::Result<Host> {
     match kind {
-        FileKind::Pe32 => PeFile32::parse(data).and_then(describe),
-        FileKind::Pe64 => PeFile64::parse(data).and_then(describe),
-        FileKind::CoffBig => CoffBigFile::parse(data).and_then(describe),
-        _ => <CoffFile<_>>::parse(data).and_then(describe),
+        FileKind::Pe32 => linked::<pe::ImageNtHeaders32>(data, bytes),
+        FileKind::Pe64 => linked::<pe::ImageNtHeaders64>(data, bytes),
+        FileKind::CoffBig => object(&CoffBigFile::parse(data).map_err(invalid)?, bytes),
+        _ => object(&<CoffFile<_>>::parse(data).map_err(invalid)?, bytes),
     }
-    .map_err(invalid)
 }
 
-fn describe<'data>(file: impl Object<'data>) -> object::Result<Host> {
+fn linked<Headers: ImageNtHeaders>(data: &ReadCache<Cursor>, bytes: Bytes) -> io::Result<Host> {
+    let file = PeFile::<Headers, _>::parse(data).map_err(invalid)?;
+    let image = PeImage {
+        bytes,
+        sections: file.section_table(),
+        directories: file.data_directories(),
+        pointer_bytes: if file.is_64() { 8 } else { 4 },
+    };
+    Ok(describe(&file).map_err(invalid)?.with(image.tables()?))
+}
+
+fn object<'data>(file: &impl Object<'data>, bytes: Bytes) -> io::Result<Host> {
+    let mut tables = Tables::new(bytes.len());
+    for symbol in file.symbols().filter(ObjectSymbol::is_global) {
+        tables.add_of_object(
+            symbol.name_bytes().map_err(invalid)?,
+            !symbol.is_undefined(),
+            false,
+        )?;
+    }
+    Ok(describe(file).map_err(invalid)?.with(tables))
+}
+
+fn describe<'data>(file: &impl Object<'data>) -> object::Result<Host> {
     let (format, kind) = match file.kind() {
         ObjectKind::Relocatable => (HostFormat::Coff, HostKind::Object),
         ObjectKind::Dynamic => (HostFormat::Pe, HostKind::Library),
@@ -40,23 +59,6 @@ fn describe<'data>(file: impl Object<'data>) -> object::Result<Host> {
         let range = section.file_range();
         let bytes = range.map_or(section.size(), |(_, bytes)| bytes);
         host.note_section(section.name_bytes()?, range.map(|(offset, _)| offset), bytes);
-    }
-    for import in file.imports().into_iter().flatten().map_while(Result::ok).take(MAX_IMPORTS) {
-        let is_delayed = matches!(import.flags(), ImportFlags::Pe { delay: true });
-        let binding = if is_delayed { Linkage::Optional } else { Linkage::Required };
-        host.note_library(import.library(), binding);
-        if let NameOrOrdinal::Name(name) = import.name() {
-            host.note_symbol(name, binding);
-        }
-    }
-    for export in file.exports().into_iter().flatten().map_while(Result::ok).take(MAX_IMPORTS) {
-        if let NameOrOrdinal::Name(name) = export.name() {
-            host.note_symbol(name, Linkage::Defined);
-        }
-    }
-    for symbol in file.symbols().filter(|symbol| kind == HostKind::Object && symbol.is_global()) {
-        let binding = if symbol.is_undefined() { Linkage::Required } else { Linkage::Defined };
-        host.note_symbol(symbol.name_bytes().unwrap_or_default(), binding);
     }
     Ok(host)
 }

@@ -18,6 +18,7 @@ pub(crate) fn write(diff: &Diff, out: &mut dyn Write) -> io::Result<()> {
         "version": 1,
         "unchanged_files": diff.unchanged_files,
         "added_files": diff.added_files.iter().map(lone).collect::<Value>(),
+        "removed_hosts": diff.removed_hosts.iter().map(|file| file.name.as_str()).collect::<Value>(),
         "removed_files": diff.removed_files.iter().map(lone).collect::<Value>(),
         "packages": diff.packages.iter().map(package).collect::<Value>(),
         "files": diff.files.iter().map(file).collect::<Value>(),
@@ -49,6 +50,8 @@ fn host(host: &HostChange) -> Value {
         "file": host.name,
         "added_libraries": names(&host.added),
         "removed_libraries": names(&host.removed),
+        "dropped_libraries": names(&host.dropped),
+        "runtime": change(host.runtimes.each_ref().map(|it| Some(it.as_ref()?.1.to_string()))),
         "driver": change(host.needs.map(|need| need.map(|need| need.driver().short()))),
         "cause": change(host.needs.map(|need| need.map(|need| need.to_string()))),
     })

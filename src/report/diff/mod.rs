@@ -31,7 +31,7 @@ fn overview(diff: &Diff, most: usize) -> Vec<String> {
         prose::first(5, "file", lines)
     };
     let counts = match (diff.files.len(), diff.unchanged_files) {
-        (0, unchanged) if !diff.hosts.is_empty() => {
+        (0, unchanged) if !diff.hosts.is_empty() || !diff.removed_hosts.is_empty() => {
             format!("no change in the device code of {}", count(unchanged, "file"))
         }
         (0, unchanged) => format!("no change in {}", count(unchanged, "file")),
@@ -61,6 +61,13 @@ fn overview(diff: &Diff, most: usize) -> Vec<String> {
         prose::first(most, "file", diff.ties.iter().cloned()),
         files("removed", &diff.removed_files),
         files("added", &diff.added_files),
+        prose::first(
+            5,
+            "file",
+            diff.removed_hosts.iter().map(|file| {
+                format!("removed `{}`, which had no device code", shorten(&file.shown_name, 200))
+            }),
+        ),
         hosts,
         Vec::from_iter(diff.recorded.caveat()),
     ]
@@ -106,7 +113,11 @@ fn host(change: &HostChange) -> String {
     let parts = [
         libraries("now needs", &change.added),
         libraries("no longer needs", &change.removed),
+        libraries("its package no longer has", &change.dropped),
         floor,
+        change.raised_runtime().map(|(symbol, release)| {
+            format!("now needs the CUDA {release} runtime, for `{symbol}`")
+        }),
     ];
     format!(
         "`{}`: {}",
@@ -195,7 +206,8 @@ fn coverage(change: &CoverageChange) -> String {
     };
     let mut names = gpus(&change.gpus);
     // A loss is told to users, who know their GPUs by name.
-    let bare = change.gpus.iter().filter(|gpu| change.routes[1].is_none() && gpu.product().is_none());
+    let bare =
+        change.gpus.iter().filter(|gpu| change.routes[1].is_none() && gpu.product().is_none());
     let products = Vec::from_iter(bare.filter_map(|gpu| Gpu::typical(gpu.device).product()));
     if !products.is_empty() {
         names += &format!(" ({})", products.join(", "));

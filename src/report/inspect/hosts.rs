@@ -3,8 +3,9 @@
 use std::cmp::Reverse;
 use std::io::{self, Write};
 
+use crate::device_code::BuildCode;
 use crate::gpu::driver::Need;
-use crate::input::{Build, shortest_names};
+use crate::input::shortest_names;
 use crate::names::readable::shorten_apart;
 use crate::prose::{self, count};
 use crate::report::table::{Align, Table};
@@ -14,9 +15,10 @@ const NAME_WIDTH: usize = 32;
 const DRIVER_WIDTH: usize = 12;
 
 /// Each library and program that uses CUDA, with or without device code; the newest driver first.
-pub(super) fn write(build: &Build, most: usize, out: &mut dyn Write) -> io::Result<()> {
-    let hosts =
-        build.hosts().map(|(binary, host)| (&binary.place, host.needed_libraries(), host.need()));
+pub(super) fn write(build_code: &BuildCode, most: usize, out: &mut dyn Write) -> io::Result<()> {
+    let hosts = build_code.build.hosts().zip(&build_code.hosts).map(|((binary, host), code)| {
+        (&binary.place, host.needed_libraries(), code.file.facts.strictest_need())
+    });
     let mut hosts: Vec<_> =
         hosts.filter(|(_, libraries, need)| !libraries.is_empty() || need.is_some()).collect();
     if hosts.is_empty() {

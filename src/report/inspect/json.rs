@@ -10,9 +10,10 @@ use super::labels::Label;
 use super::{Inspection, Stubs};
 use crate::device_code::matrix::{MatrixCell, MatrixRow};
 use crate::gpu::Route;
+use crate::gpu::driver::Driver;
 use crate::input::Binary;
 use crate::inventory::code::{Class, Counts, InstructionKind, Stack};
-use crate::inventory::{Function, Host, Image, InstructionMix, Module, SourceLine, Traffic};
+use crate::inventory::{Function, Image, InstructionMix, Module, SourceLine, Traffic};
 use crate::names::Name;
 use crate::report::escape::write_json;
 
@@ -86,7 +87,7 @@ pub(crate) fn write(inspection: &Inspection, out: &mut dyn Write) -> io::Result<
     });
     let host_only = inspection.build.hosts_without_code().filter(|(_, host)| host.uses_cuda());
     let host_only = host_only
-        .map(|(Binary { place, .. }, it)| json!({"file": place.file, "member": place.member, "host": host(it)}));
+        .map(|(it, _)| json!({"file": it.place.file, "member": it.place.member, "host": host(inspection, it)}));
     let unreadable = inspection.build.unreadable.iter();
     let unreadable = unreadable.map(
         |(place, fault)| json!({"file": place.file, "member": place.member, "error": fault.reason}),
@@ -149,13 +150,15 @@ fn file_facts(inspection: &Inspection, file: &Binary, row: &MatrixRow) -> Value 
         "file": file.place.file,
         "member": file.place.member,
         "source": file.inventory.source.label(),
-        "host": file.inventory.host.as_ref().map(host),
+        "host": host(inspection, file),
         "damage": file.inventory.damage,
         "gpus": gpus.collect::<Value>(),
     })
 }
 
-fn host(host: &Host) -> Value {
+fn host(inspection: &Inspection, binary: &Binary) -> Value {
+    let Some(host) = &binary.inventory.host else { return Value::Null };
+    let needs = inspection.build_code.links.needs(binary.index);
     let sections = host.sections.iter().map(
         |section| json!({"name": section.name, "offset": section.offset, "bytes": section.bytes}),
     );
@@ -167,7 +170,7 @@ fn host(host: &Host) -> Value {
         "libraries": host.libraries,
         "driver_imports": host.driver_imports,
         "runtime_imports": host.runtime_imports,
-        "driver": host.need().map(|need| need.driver().short()),
+        "driver": needs.driver.iter().map(|need| need.driver()).max().map(Driver::short),
     })
 }
 

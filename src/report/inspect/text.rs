@@ -38,7 +38,7 @@ pub(crate) fn write(
             terminal::write("note: ", &caveat, out)?;
         }
         writeln!(out)?;
-        hosts::write(inspection.build, most_files, out)?;
+        hosts::write(inspection.build_code, most_files, out)?;
         write_sizes(inspection, out)?;
         writeln!(out)?;
     }
@@ -197,8 +197,9 @@ fn write_kernels(
     }
 }
 
-pub(crate) fn write_without_code(build: &Build, out: &mut dyn Write) -> io::Result<()> {
-    hosts::write(build, USUAL_FILES, out)?;
+pub(crate) fn write_without_code(inspection: &Inspection, out: &mut dyn Write) -> io::Result<()> {
+    let build = inspection.build;
+    hosts::write(inspection.build_code, USUAL_FILES, out)?;
     let hosts = build.hosts_without_code();
     let signs: Vec<String> = hosts
         .filter_map(|(binary, host)| {

@@ -44,6 +44,9 @@ pub(crate) fn judge(
     if let Some(old) = baseline {
         now = Snapshot::of(build_code);
         now.level_with(old);
+        if build.lenders.is_some() {
+            now.forget_failed_imports();
+        }
     }
     let comparison = baseline.map(|old| Comparison::new(old, &now, false));
     let baseline = comparison.as_ref();
@@ -109,15 +112,9 @@ fn mark_namesakes(findings: &mut [Finding], build: &Build) {
 
 /// Gives the sheets in the order of the rules.
 fn run_rules<'a>(context: &'a BuildContext<'a>) -> (Vec<Sheet<'a>>, Ledger<'a>) {
-    let run = |&rule: &&'static Rule| match rule.check {
-        _ if !rule.runs_under(context.policy.requirements()) => Vec::new(),
-        Check::File(of_file) => run_on_each(context, rule, Some(of_file), None),
-        Check::Host(of_host) => run_on_each(context, rule, None, Some(of_host)),
-        Check::FileAndHost(of_file, of_host) => {
-            run_on_each(context, rule, Some(of_file), Some(of_host))
-        }
-        Check::Build(check) => vec![filled(rule, |sheet| check(context, sheet))],
-        Check::Ledger(_) => Vec::new(),
+    let run = |&rule: &&'static Rule| match rule.runs_under(context.policy.requirements()) {
+        true => run_check(context, rule, &rule.check),
+        false => Vec::new(),
     };
     let mut by_rule: Vec<Vec<Sheet>> = ALL.par_iter().map(run).collect();
     let mut ledger = Ledger::default();
@@ -130,6 +127,27 @@ fn run_rules<'a>(context: &'a BuildContext<'a>) -> (Vec<Sheet<'a>>, Ledger<'a>) 
         }
     }
     (by_rule.into_iter().flatten().collect(), ledger)
+}
+
+fn run_check<'a>(
+    context: &'a BuildContext<'a>,
+    rule: &'static Rule,
+    check: &Check,
+) -> Vec<Sheet<'a>> {
+    match *check {
+        Check::File(of_file) => run_on_each(context, rule, Some(of_file), None),
+        Check::Host(of_host) => run_on_each(context, rule, None, Some(of_host)),
+        Check::FileAndHost(of_file, of_host) => {
+            run_on_each(context, rule, Some(of_file), Some(of_host))
+        }
+        Check::Build(check) => vec![filled(rule, |sheet| check(context, sheet))],
+        Check::AndBuild(first, check) => {
+            let mut sheets = run_check(context, rule, first);
+            sheets.push(filled(rule, |sheet| check(context, sheet)));
+            sheets
+        }
+        Check::Ledger(_) => Vec::new(),
+    }
 }
 
 /// A sheet for each file.
@@ -208,6 +226,10 @@ fn nothing_judged(
         return None;
     }
     if !build.holds_code() {
+        // A package that compiles its kernels at run time is judged on its host code.
+        if ledger.has_judged_anything() {
+            return None;
+        }
         let is_explained = |finding: &Finding| {
             finding.is_fatal()
                 || finding.level == Level::Error && finding.rule.id == no_device_code::RULE.id

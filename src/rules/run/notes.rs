@@ -117,7 +117,8 @@ fn on_baseline(context: &BuildContext, diff: &Diff) -> Vec<String> {
         let kernels = prose::count(improved, "kernel");
         format!("{kernels} improved on the baseline; refresh it with `cudagate snapshot` to keep the gain")
     });
-    [removed, added, on_ungated_growth(context, diff), refresh, diff.recorded.caveat()]
+    let hosts = files("in the baseline with no device code, and now gone", &diff.removed_hosts);
+    [removed, hosts, added, on_ungated_growth(context, diff), refresh, diff.recorded.caveat()]
         .into_iter()
         .flatten()
         .collect()

@@ -12,8 +12,10 @@ use crate::baseline::{Comparison, FileRecord, Known};
 use crate::device_code::packages::Refusal;
 use crate::device_code::{BuildCode, FileCode, ImageSet, Kernel, Row};
 use crate::gpu::Machine;
+use crate::gpu::library::{Library, is_repaired_copy};
 use crate::input::{Binary, Build, Place};
 use crate::inventory::{Host, saturate};
+use crate::linking::{HostNeeds, Links, Supplier};
 use crate::load::{Group, HostFile, Loading, load};
 use crate::policy::{FileMatch, FileSelections, Merged, Policy, Settings, Written};
 
@@ -61,6 +63,7 @@ pub(in crate::rules) struct HostContext<'a> {
     pub place: &'a Place,
     pub host: &'a Host,
     pub host_file: &'a HostFile,
+    pub links: &'a Links<'a>,
     /// `None` without device code.
     pub file: Option<&'a FileContext<'a>>,
     /// How the ledger counts it.
@@ -89,6 +92,7 @@ impl<'a> HostContext<'a> {
                 place,
                 host,
                 host_file,
+                links: &build_code.links,
                 file,
                 judged,
                 merged: policy.merged_for(place),
@@ -100,6 +104,22 @@ impl<'a> HostContext<'a> {
 
     pub fn settings(&self) -> Settings<'_> {
         self.merged.settings()
+    }
+
+    pub fn needs(&self) -> &'a HostNeeds<'a> {
+        self.links.needs(self.binary.index)
+    }
+
+    /// The package's own libraries that it needs, that the baseline had, and that nothing has now.
+    /// One with a hash in its name is known to be lost without a baseline.
+    pub fn lost_libraries(&self) -> impl Iterator<Item = &'a Library> {
+        let dropped = self.since_baseline.map_or(&[][..], |change| &change.dropped);
+        let all =
+            self.links.resolver.file(self.binary.index).into_iter().flat_map(|it| &it.dependencies);
+        let own = all.filter(|it| {
+            it.is_absent() && it.supplier == Supplier::Unknown && !is_repaired_copy(it.name)
+        });
+        own.map(|it| &it.library).filter(|library| dropped.contains(library))
     }
 }
 

@@ -134,6 +134,18 @@ pub(in crate::rules) static BASELINE: Key<String> = Key {
     demand: |_| Some(Demand::of(Counted::Files)),
 };
 
+pub(in crate::rules) static WITH: Key<Vec<Typed<String>>> = Key {
+    group: None,
+    name: "with",
+    meaning: "Wheels, folders or images that supply libraries to the artifacts, and are not judged.",
+    selectors: Selectors::TOP,
+    shape: Shape::Texts,
+    read: |entry| entry.each(|path| Ok(path.to_owned())),
+    demand: |paths| {
+        Some(Demand::of_each(Counted::Files, &Vec::from_iter(paths.iter().map(|it| &it.value))))
+    },
+};
+
 pub(in crate::rules) static SOURCES: Key<Vec<Typed<String>>> = Key {
     group: None,
     name: "sources",

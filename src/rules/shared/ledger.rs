@@ -212,6 +212,10 @@ impl<'a> Ledger<'a> {
         self.applied.contains(&(written.id, item))
     }
 
+    pub fn has_judged_anything(&self) -> bool {
+        !self.applied.is_empty()
+    }
+
     pub fn was_consulted(&self, level_id: usize) -> bool {
         self.consulted.contains(&level_id)
     }

@@ -6,6 +6,7 @@ pub(super) mod cures;
 pub(super) mod finding;
 pub(super) mod gaps;
 pub(super) mod gpu_gaps;
+pub(super) mod imports;
 pub(super) mod keys;
 pub(super) mod launch;
 pub(super) mod ledger;

@@ -63,6 +63,8 @@ pub(crate) struct Example {
 pub(in crate::rules) enum Reads {
     /// No more than entry headers, which are always read.
     Headers,
+    /// The tables of host code, which are always read. The rule runs without its keys too.
+    Imports,
     /// One cubin of each file, for its toolkit. That costs so little that the rule always runs.
     Toolkit,
     /// Headers settle it, unless they show a fault. The module is then read to name its kernels.
@@ -96,6 +98,8 @@ pub(in crate::rules) enum Check {
     /// For a file that is both, the second sees the findings of the first.
     FileAndHost(FileCheck, HostCheck),
     Build(BuildCheck),
+    /// One of those, and then one for what no single file has.
+    AndBuild(&'static Check, BuildCheck),
     /// Runs after the others, and after those of its kind that are listed before it.
     Ledger(for<'a> fn(&'a BuildContext<'a>, &Ledger<'a>, &mut Sheet<'a>)),
 }
@@ -113,7 +117,7 @@ impl Rule {
         mut requirements: impl Iterator<Item = &'a Written>,
     ) -> bool {
         self.keys.is_empty()
-            || matches!(self.reads, Reads::Toolkit)
+            || matches!(self.reads, Reads::Toolkit | Reads::Imports)
             || requirements.any(|written| self.keys.iter().any(|&key| written.is(key)))
     }
 }

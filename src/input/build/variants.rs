@@ -4,30 +4,29 @@
 
 use std::collections::HashMap;
 
-use crate::input::{Binary, NESTING, without_releases, without_versions};
+use super::Binary;
+use crate::input::name::{NESTING, without_releases, without_versions};
 
 /// A package, and a path in it without the release.
 type Family = (usize, String);
 
-/// For each library that has variants, the index of the first of them. A static library is given
-/// by one of its objects.
-pub(super) fn find(libraries: &[&Binary]) -> Vec<Option<usize>> {
-    if libraries.len() < 2 {
-        return vec![None; libraries.len()];
-    }
-    let mut families: HashMap<Family, Vec<usize>> = HashMap::new();
-    for (index, library) in libraries.iter().enumerate() {
-        if let Some(family) = family(library) {
-            families.entry(family).or_default().push(index);
+/// A build with no device code stands in for none that has some.
+pub(super) fn settle(binaries: &mut [Binary]) {
+    let mut families: HashMap<(Family, bool), Vec<usize>> = HashMap::new();
+    for (index, binary) in binaries.iter().enumerate() {
+        let has_code = binary.has_images();
+        if let Some(family) = family(binary).filter(|_| has_code || binary.inventory.host.is_some())
+        {
+            families.entry((family, has_code)).or_default().push(index);
         }
     }
-    let mut firsts = vec![None; libraries.len()];
-    for members in families.values().filter(|members| members.len() > 1) {
-        for &index in members {
-            firsts[index] = Some(members[0]);
+    for members in families.values() {
+        let first = binaries[members[0]].library();
+        // The objects of one static library are no variants of each other.
+        if members.iter().any(|&index| binaries[index].library() != first) {
+            members.iter().for_each(|&index| binaries[index].variant_of = Some(members[0]));
         }
     }
-    firsts
 }
 
 /// `None` if its path names no release.

@@ -1,0 +1,74 @@
+//! What an image's config asks of the driver. NVIDIA's container toolkit checks it before the start.
+
+use std::cmp::Ordering;
+
+use crate::gpu::driver::Driver;
+use crate::gpu::{Gpu, Version};
+use crate::input::World;
+
+/// The first variable that the machine does not meet, and its first clause. With no `gpu`, the
+/// machine's is a GeForce.
+pub(crate) fn unmet_requirement(
+    image: &World,
+    gpu: Option<Gpu>,
+    driver: Driver,
+) -> Option<(String, String)> {
+    let is_on = |value: &str| ["1", "t", "true"].contains(&value.to_ascii_lowercase().as_str());
+    if image.variable("NVIDIA_DISABLE_REQUIRE").is_some_and(is_on) {
+        return None;
+    }
+    let is_requirement =
+        |name: &str| name.starts_with("NVIDIA_REQUIRE_") && !name.contains("_JETPACK");
+    let stated = image
+        .variables()
+        .filter(|it| is_requirement(it.0))
+        .map(|(name, value)| (name, value.to_owned()));
+    let implied =
+        image.variable("CUDA_VERSION").filter(|_| image.variable("NVIDIA_REQUIRE_CUDA").is_none());
+    let implied =
+        implied.and_then(release).map(|release| ("CUDA_VERSION", format!("cuda>={release}")));
+    stated.chain(implied).find_map(|(name, value)| {
+        let mut choices = value.split_whitespace();
+        let first = choices.clone().next()?;
+        let is_met =
+            choices.any(|all| all.split(',').all(|it| holds(it, gpu, driver) != Some(false)));
+        (!is_met).then(|| (format!("{name:.100}"), format!("{first:.100}")))
+    })
+}
+
+fn release(text: &str) -> Option<Version> {
+    let mut numbers = text.trim().split('.').map(str::parse);
+    Some(Version::new(numbers.next()?.ok()?, numbers.next().unwrap_or(Ok(0)).ok()?))
+}
+
+/// `None` if that is not known.
+fn holds(clause: &str, gpu: Option<Gpu>, driver: Driver) -> Option<bool> {
+    let is_sign = |c: char| "<>=!".contains(c);
+    let (key, rest) = clause.split_at(clause.find(is_sign)?);
+    let (sign, value) = rest.split_at(rest.find(|c| !is_sign(c))?);
+    let order = match key.to_ascii_lowercase().as_str() {
+        "cuda" => driver.0.cmp(&release(value)?),
+        "driver" => {
+            let (branch, rest) = value.split_once('.').unwrap_or((value, ""));
+            // A branch does not tell its later numbers.
+            Some(driver.branch()?.cmp(&branch.parse().ok()?))
+                .filter(|it| it.is_ne() || rest.is_empty())?
+        }
+        "brand" => {
+            let is_geforce = gpu.map_or(Some(true), Gpu::is_geforce)?;
+            let names_geforce =
+                ["geforce", "titan"].iter().any(|it| value.to_ascii_lowercase().starts_with(it));
+            (is_geforce != names_geforce).then_some(Ordering::Less)?
+        }
+        _ => return None,
+    };
+    Some(match sign {
+        "=" => order.is_eq(),
+        "!=" => order.is_ne(),
+        "<" => order.is_lt(),
+        "<=" => order.is_le(),
+        ">" => order.is_gt(),
+        ">=" => order.is_ge(),
+        _ => return None,
+    })
+}

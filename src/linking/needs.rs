@@ -1,0 +1,137 @@
+//! What a host binary asks of the driver and the runtime, once its world has supplied what it can.
+
+use super::drivers;
+use super::resolver::{File, Resolver};
+use super::supplier::Supplier;
+use crate::gpu::driver::{Driver, Need};
+use crate::gpu::library::{Library, is_repaired_copy, last_part};
+use crate::gpu::{Version, symbols};
+use crate::input::{Binary, WorldKind};
+use crate::inventory::dynamic::{Import, ImportedFrom};
+
+/// How nvJitLink's functions start. They end in a release, as in `__nvJitLinkAddData_12_4`.
+const JIT_LINK: &str = "__nvJitLink";
+
+/// How the functions start that make a cubin, or take NVRTC's output to something that does.
+const MAKING_CUBINS: [&str; 5] =
+    ["nvrtcGetCUBIN", "nvrtcGetLTOIR", "nvrtcGetNVVM", JIT_LINK, "nvPTXCompiler"];
+
+/// How the functions start that compile kernels, or hand the driver some.
+const LOADING_KERNELS: [&str; 4] = ["nvrtc", "cuModuleLoad", "cuLibraryLoad", "cuLinkAdd"];
+
+#[derive(Default)]
+pub(crate) struct HostNeeds<'a> {
+    /// The driver's functions that it must have, and then its runtime.
+    pub driver: Vec<Need>,
+    /// The functions that it must have from another package's runtime and nvJitLink, each with the
+    /// release that added it, if that was not the first of its major. The newest first.
+    pub runtime: Vec<(&'a str, Version)>,
+    /// The libraries that an environment leaves to its machine, although kernels depend on them.
+    pub absent: Vec<&'a str>,
+    pub makes_kernels: bool,
+    /// The major release of the NVRTC whose output it runs.
+    pub compiler: Option<u16>,
+    pub ptx: Option<RunTimePtx>,
+}
+
+/// PTX that NVRTC writes as a program runs, and that only the driver then compiles.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct RunTimePtx {
+    pub nvrtc: Version,
+    pub driver: Driver,
+}
+
+impl<'a> HostNeeds<'a> {
+    pub(super) fn of(resolver: &Resolver<'a>, binary: &'a Binary) -> Self {
+        let Some(host) = &binary.inventory.host else { return Self::default() };
+        let (file, mut needs) = (resolver.file(binary.index), Self::default());
+        let dependencies = file.map_or(&[][..], |file| &file.dependencies);
+        let is_carried = |stem: &str| {
+            let mut all = dependencies.iter().filter(|it| it.library.is(stem));
+            all.any(|it| {
+                is_repaired_copy(it.name) || file.is_some_and(|file| resolver.is_carried(file, it))
+            })
+        };
+        let (has_runtime, has_jit_link) = (is_carried("cudart"), is_carried("nvjitlink"));
+        for import in host.dynamic.required_imports() {
+            let name = &*import.name;
+            if let Some((name, release)) = symbols::of_driver(name)
+                && file.is_none_or(|file| asks_the_driver(resolver, file, import))
+            {
+                needs.driver.push(Need::Import(name, release));
+            }
+            let release = match name.strip_prefix(JIT_LINK).and_then(|rest| rest.split_once('_')) {
+                Some((_, release)) => {
+                    Version::parse(&release.replace('_', ".")).filter(|_| !has_jit_link)
+                }
+                None => symbols::of_runtime(name).filter(|_| !has_runtime),
+            };
+            needs.runtime.extend(release.map(|release| (name, release)));
+            needs.makes_kernels |= LOADING_KERNELS.iter().any(|start| name.starts_with(start));
+        }
+        needs.driver.sort_unstable();
+        needs.driver.extend(host.runtime_majors().map(Need::Runtime));
+        needs.runtime.sort_by_key(|&(name, release)| (std::cmp::Reverse(release), name));
+        let Some(file) = file else { return needs };
+
+        let nvrtc = dependencies.iter().find(|it| it.library.is("nvrtc"));
+        let runs_its_output = nvrtc.filter(|_| !host.driver_imports.is_empty());
+        needs.compiler = runs_its_output.and_then(|it| Some(*it.library.majors()?.start()));
+        needs.makes_kernels |= nvrtc.is_some();
+        let imports =
+            |start: &str| host.dynamic.imports.iter().any(|it| it.name.starts_with(start));
+        if let Some(nvrtc) = nvrtc.filter(|it| it.is_known() && imports("nvrtcGetPTX"))
+            && !MAKING_CUBINS.into_iter().any(imports)
+        {
+            let oldest = resolver.copies(nvrtc).map(release_of_nvrtc).min().flatten();
+            needs.ptx = oldest.map(|nvrtc| RunTimePtx { nvrtc, driver: Driver::for_ptx_of(nvrtc) });
+        }
+        let is_environment = file.build.world(binary).kind == WorldKind::Environment;
+        for dependency in dependencies.iter().filter(|it| it.is_absent() && file.is_for_kernels) {
+            let is_replaced = super::libraries::stand_in(resolver, file, dependency).is_some();
+            if is_replaced
+                || is_environment && matches!(dependency.supplier, Supplier::Cuda | Supplier::Torch)
+            {
+                needs.absent.push(last_part(dependency.name));
+            }
+        }
+        needs
+    }
+
+    /// The strictest, of NVML's functions or of the rest.
+    pub fn strictest(&self, of_nvml: bool) -> Option<Need> {
+        Need::strictest(self.driver.iter().copied().filter(|need| need.is_of_nvml() == of_nvml))
+    }
+}
+
+/// Not if a shim defines the function: a library that it needs or, where it does not need the
+/// driver, any of its package.
+fn asks_the_driver(resolver: &Resolver, file: &File, import: &Import) -> bool {
+    if let ImportedFrom::Library(at) = import.from {
+        return Library::named(&file.dynamic().needed[usize::from(at)].name).is_driver();
+    }
+    let needs_driver = file.dependencies.iter().any(|it| it.supplier == Supplier::Driver);
+    let is_shim = |definer: &File| {
+        let is_needed = file.dependencies.iter().any(|it| it.copies.contains(&definer.id));
+        let is_drivers = || {
+            drivers::is_copy(definer)
+                || definer.names().iter().any(|it| Library::named(it).is_driver())
+        };
+        (is_needed || !needs_driver && definer.package == file.package) && !is_drivers()
+    };
+    !resolver.definers(&import.name, file).take(64).any(|(definer, _)| is_shim(definer))
+}
+
+/// By a name such as `libnvrtc.so.12.9.86`, or by its package.
+fn release_of_nvrtc(file: &File) -> Option<Version> {
+    let release = |text: &str| {
+        let mut numbers = text.split('.').map(str::parse);
+        Some(Version::new(numbers.next()?.ok()?, numbers.next()?.ok()?))
+    };
+    // CUDA 11's soname ends in 11.2, whatever its release.
+    let by_name = file.names().iter().filter_map(|name| release(name.split_once(".so.")?.1)).max();
+    let owner = file
+        .owner()
+        .filter(|owner| owner.name.contains("nvrtc") && !owner.name.starts_with("libnvrtc"));
+    owner.and_then(|owner| release(&owner.version)).max(by_name)
+}

@@ -1,0 +1,50 @@
+use super::shared::imports;
+use super::shared::prelude::*;
+use crate::diagnostic::Level;
+use crate::linking::FailureKind;
+
+pub(crate) static RULE: Rule = Rule {
+    id: "missing-library",
+    default: DefaultLevel::Error,
+    page: Page {
+        summary: "A file needs a library that the bytes show to be absent.",
+        why: "The import fails with \"cannot open shared object file\". A library of CUDA's or \
+            torch's is absent if another major release is here, or a torch without it. That is an \
+            error for kernels in an image or under `with`, and otherwise a warning, since the \
+            machine may have its own. In an image, it is enough that kernels need it and it is \
+            not there. It is also an error to lack a library that only the package can supply: \
+            one with auditwheel's or delvewheel's hash in its name, or one of its own that the \
+            baseline had. The driver and the system's libraries are never missing.",
+        cure: "install the library, or the build of this package that fits the libraries here",
+        example: Example {
+            policy: "with: deps/nvidia_cublas_cu12*.whl",
+            fails: "a library that was linked with cuBLAS 13",
+            passes: "the same library, linked with cuBLAS 12",
+        },
+    },
+    keys: &[],
+    selectors: Selectors::FILES,
+    reads: Reads::Imports,
+    check: Check::Build(check),
+};
+
+fn check<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
+    imports::report(context, sheet, FailureKind::Library);
+    for host in context.hosts {
+        let lost = prose::list(host.lost_libraries());
+        if !lost.is_empty()
+            && let Some(level) = imports::level(context, sheet, host.place, Level::Error)
+        {
+            let name = host.place.file_name();
+            let message = format!(
+                "{name} needs {lost}, which its package had in the baseline and has no longer"
+            );
+            let cure = "put it back in the package; if another package has it now, name that in `with`, or refresh the baseline";
+            sheet.findings.push(Finding {
+                cure: Some(cure.into()),
+                subject: "baseline".into(),
+                ..sheet.finding(host.place, level, message)
+            });
+        }
+    }
+}

@@ -1,0 +1,116 @@
+use super::shared::imports;
+use super::shared::prelude::*;
+use crate::diagnostic::Level;
+use crate::gpu::Version;
+use crate::linking::wheel::{self, Tag};
+use crate::linking::{FailureKind, File};
+
+pub(crate) static RULE: Rule = Rule {
+    id: "platform-mismatch",
+    default: DefaultLevel::Error,
+    page: Page {
+        summary: "A wheel's library does not fit the wheel's tag, or asks for an executable stack.",
+        why: "pip installs a wheel wherever its tag fits, and the import then fails. A library for \
+            another processor or system is an error, unless the wheel has its twin for the right \
+            one. The rest is one warning for each wheel. A library must not need a glibc or \
+            libstdc++ that is newer than both the tag and manylinux_2_28. From glibc 2.41, a \
+            library that asks for an executable stack is refused.",
+        cure: "build for the platform that the tag names, or give the wheel the tag that `auditwheel show` finds",
+        example: Example {
+            policy: "artifacts: dist/*manylinux_2_28*.whl",
+            fails: "a wheel that was built on Ubuntu 24.04, and renamed",
+            passes: "a wheel that was built in the manylinux_2_28 image",
+        },
+    },
+    keys: &[],
+    selectors: Selectors::FILES,
+    reads: Reads::Imports,
+    check: Check::Build(check),
+};
+
+/// Few systems with an older one are left, and many sound wheels have a tag that is older than their needs.
+const FLOOR: Version = Version::new(2, 28);
+
+/// Up to each glibc, the last numbers of the newest `GLIBCXX_3.4` and `CXXABI_1.3` that its systems have.
+const LIBSTDCXX: [(u16, u32, u32); 6] =
+    [(28, 25, 11), (31, 28, 12), (34, 29, 13), (36, 30, 13), (38, 32, 14), (40, 33, 15)];
+
+fn check<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
+    imports::report(context, sheet, FailureKind::Platform);
+    for (wheel, files) in wheel::libraries(&context.build_code.links.resolver) {
+        let tag = Tag::of(wheel);
+        let glibc = tag.as_ref().and_then(Tag::glibc).map(|it| it.max(FLOOR));
+        let (mut level, mut too_new, mut with_stack) = (Level::Warning, Vec::new(), Vec::new());
+        for file in files {
+            let versions = glibc.map(|glibc| newer_versions(file, glibc)).unwrap_or_default();
+            let wants_stack = file.dynamic().wants_executable_stack;
+            let place = &file.binary.place;
+            if (wants_stack || !versions.is_empty())
+                && let Some(own) = imports::level(context, sheet, place, Level::Warning)
+            {
+                level = level.min(own);
+                too_new.extend((!versions.is_empty()).then_some((place, versions)));
+                with_stack.extend(wants_stack.then_some(place));
+            }
+        }
+        let (mut messages, mut cures) = (Vec::new(), Vec::new());
+        if let (Some(tag), Some((place, versions))) = (tag, too_new.first()) {
+            let (name, versions) = (place.file_name(), prose::list(versions));
+            messages.push(format!(
+                "{name} needs {versions}, which the tag {} does not promise",
+                tag.text
+            ));
+            cures.push(RULE.page.cure);
+        }
+        if let Some(place) = with_stack.first() {
+            messages.push(format!(
+                "{} asks for an executable stack, which glibc 2.41 refuses",
+                place.file_name()
+            ));
+            cures.push("link with `-Wl,-z,noexecstack`");
+        }
+        if messages.is_empty() {
+            continue;
+        }
+        let mut lines = Vec::from_iter(
+            too_new
+                .iter()
+                .skip(1)
+                .map(|(place, it)| format!("{} needs {}", place.short(), prose::list(it))),
+        );
+        lines.extend(
+            with_stack
+                .iter()
+                .skip(1)
+                .map(|place| format!("{} asks for an executable stack", place.short())),
+        );
+        sheet.findings.push(Finding {
+            details: prose::first(4, "file", lines.into_iter()),
+            cure: Some(cures.join("; and ")),
+            ..sheet.finding(wheel, level, messages.join("; and "))
+        });
+    }
+}
+
+/// The newest version of each kind that it needs from the system, where that is newer than `glibc`'s systems have.
+fn newer_versions<'a>(file: &File<'a>, glibc: Version) -> Vec<&'a str> {
+    let libstdcxx = LIBSTDCXX.into_iter().find(|row| row.0 >= glibc.minor);
+    let kinds = [
+        ("GLIBC_2.", Some(glibc.minor.into())),
+        ("GLIBCXX_3.4.", libstdcxx.map(|row| row.1)),
+        ("CXXABI_1.3.", libstdcxx.map(|row| row.2)),
+    ];
+    let needed = file.dynamic().needed_versions.iter();
+    let needed =
+        needed.filter(|it| !it.is_weak && !crate::gpu::library::is_repaired_copy(&it.library));
+    let newest = |(start, allowed): (&str, Option<u32>)| {
+        let numbered = needed
+            .clone()
+            .filter_map(|it| Some((it.name.strip_prefix(start)?.parse::<u32>().ok()?, &*it.name)));
+        numbered
+            .max()
+            .filter(|&(number, _)| allowed.is_some_and(|it| number > it))
+            .map(|(_, name)| name)
+    };
+    kinds.into_iter().filter_map(newest).collect()
+}
