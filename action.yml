@@ -25,6 +25,8 @@ inputs:
     description: The most local memory per thread that a kernel may use, such as "0" or "1KB".
   baseline:
     description: A snapshot or an earlier artifact to compare with.
+  with:
+    description: Wheels, folders or images that supply libraries and are not judged, one per line.
   deny-warnings:
     description: If true, warnings fail the gate too.
   jobs:
@@ -121,6 +123,7 @@ runs:
         INPUT_MAX_REGISTERS: ${{ inputs.max-registers }}
         INPUT_MAX_LOCAL: ${{ inputs.max-local }}
         INPUT_BASELINE: ${{ inputs.baseline }}
+        INPUT_WITH: ${{ inputs.with }}
         INPUT_DENY_WARNINGS: ${{ inputs.deny-warnings }}
         INPUT_JOBS: ${{ inputs.jobs }}
         INPUT_WORKING_DIRECTORY: ${{ inputs.working-directory }}

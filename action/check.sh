@@ -49,6 +49,7 @@ add_option cuda "$INPUT_CUDA"
 add_option max-registers "$INPUT_MAX_REGISTERS"
 add_option max-local "$INPUT_MAX_LOCAL"
 add_option baseline "$INPUT_BASELINE"
+while read -r path; do add_option with "$path"; done <<<"${INPUT_WITH//$'\r'/}"
 if is_true deny-warnings "$INPUT_DENY_WARNINGS"; then arguments+=(--deny-warnings); fi
 add_option jobs "$INPUT_JOBS"
 for format in sarif json markdown github; do

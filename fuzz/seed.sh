@@ -15,6 +15,7 @@ one_per_line() {
 }
 
 cp "$fixtures"/bin/containers/* "$fixtures"/bin/{hosts,clang}/* "$fixtures"/bin/rdc/*.o corpus/fatbin
+cp "$fixtures"/bin/host/*.dll "$fixtures"/linking/{*.so,new/*} corpus/fatbin
 cp "$fixtures"/bin/cubin/* "$fixtures/bin/code/calls.cubin" corpus/cubin
 # Its code is aligned in the file, so the whole of it will do as instructions.
 cp "$fixtures/bin/code/calls.cubin" corpus/code
@@ -47,6 +48,14 @@ cp "$fixtures"/packages/*.{rpm,xz,7z,lz4} corpus/packages
 if command -v cpio >/dev/null; then
     (cd "$members" && find . | cpio --quiet -o -H newc) >corpus/packages/cpio
 fi
+
+root=$work/root
+mkdir -p "$root"/{etc/ld.so.conf.d,opt,usr/lib}
+cp "$fixtures"/linking/{nccl,glibcxx,old-abi}.so "$fixtures"/linking/new/{libcuda.so.1,libc10.so} "$root/opt"
+cp "$fixtures"/linking/old/{libnccl.so.2,libstdc++.so.6} "$root/usr/lib"
+echo 'include ld.so.conf.d/*.conf' | tee "$root/etc/os-release" >"$root/etc/ld.so.conf"
+echo /opt >"$root/etc/ld.so.conf.d/opt.conf"
+tar -C "$root" -b 1 -cf corpus/packages/root .
 
 # Docker's old layout needs no digests, so a change to a layer reaches the file system.
 touch "$upper"/{.wh.k.ptx,conda-meta/.wh..wh..opq}

@@ -9,6 +9,7 @@ use crate::gpu::arch_list;
 use crate::gpu::driver::Driver;
 use crate::input::{Build, Discovery, Exclusions, Extras, Options, SizeLimits, Unwatched};
 use crate::inventory::{Image, Inventory};
+use crate::linking::Links;
 use crate::names::{Interner, Name, rehearsal_agrees};
 use crate::parse::{Census, Depth, Job, Reader};
 use crate::policy::Policy;
@@ -64,7 +65,7 @@ pub fn file(bytes: &[u8]) {
     }
 }
 
-/// Reads a file on disk as `check` does, through any packages.
+/// Reads a file on disk as `check` does, through any packages, and holds its libraries to each other.
 pub fn package(path: &str) {
     stay_on_this_thread();
     let exclude = &Exclusions::default();
@@ -75,7 +76,7 @@ pub fn package(path: &str) {
         extras: Extras::default(),
         progress: &Unwatched,
     };
-    Build::read(Discovery::of([path], exclude), &options);
+    Links::of(&Build::read(Discovery::of([path], exclude), &options));
 }
 
 /// A policy that is refused must come with a reason.

@@ -7,6 +7,7 @@ use super::packages::{Package, PackageLibrary, Rank};
 use super::{BuildCode, FileCode};
 use crate::gpu::{Machine, Route, Target};
 use crate::input::Place;
+use crate::inventory::Source;
 use crate::linking::{Failure, HostNeeds, RunTimePtx, container};
 use crate::load::{Floor, Loading, Obstacle, Spared, Status, Tally, load, load_copies};
 
@@ -45,6 +46,8 @@ pub(crate) enum Shortfall<'a> {
     MainLibrary(&'a Place),
     /// Nothing loads, and it is built for these alone.
     BuiltFor(BTreeSet<Target>),
+    /// The same, but all its code is PTX among its sources, from which it compiles others.
+    OnlySamples,
     OnlyStubs,
     /// Some or all of it needs this driver.
     NewerDriver(Floor),
@@ -165,7 +168,18 @@ impl<'a> Support<'a> {
 
 fn judge<'a>(libraries: &[LibrarySupport<'a>]) -> (Status, Option<Shortfall<'a>>) {
     if let Some(shortfall) = refusal(libraries) {
-        return (Status::None, Some(shortfall));
+        let is_among_sources = |file: &FileCode| {
+            let is_ptx = file.file.inventory.source == Source::Ptx;
+            is_ptx && file.place().short().rsplit('/').skip(1).any(|folder| folder == "csrc")
+        };
+        return match shortfall {
+            Shortfall::BuiltFor(_)
+                if libraries.iter().flat_map(|it| it.files).all(is_among_sources) =>
+            {
+                (Status::Partial, Some(Shortfall::OnlySamples))
+            }
+            _ => (Status::None, Some(shortfall)),
+        };
     }
     let all = sum(libraries.iter());
     let without = nvidias_without_kernels(libraries);

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::BuildCode;
 use super::packages::Package;
-use super::support::{Caution, Support};
+use super::support::{Caution, Shortfall, Support};
 use crate::gpu::driver::Driver;
 use crate::gpu::{Gpu, Machine};
 use crate::input::Place;
@@ -98,12 +98,13 @@ impl<'a> SupportTable<'a> {
         }
         let matters = |(cell, floor): (&Option<Support>, &Option<Driver>)| {
             let is_refused = cell.as_ref().is_some_and(|cell| cell.status == Status::None);
-            let has_doubt = |cell: &Support| {
-                !cell.absent.is_empty()
+            let has_remark = |cell: &Support| {
+                matches!(cell.shortfall, Some(Shortfall::CannotImport(..)))
+                    || !cell.absent.is_empty()
                     || cell.cautions.iter().any(|it| matches!(it, Caution::Ptx(_)))
             };
             floor.is_some() && (is_refused || driver(cell) > *floor)
-                || cell.as_ref().is_some_and(has_doubt)
+                || cell.as_ref().is_some_and(has_remark)
         };
         self.rows.retain(|row| {
             has_code(row) || row.makes_kernels || row.cells.iter().zip(&floors).any(matters)

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Host, ImageKind, Inventory, Role};
 use crate::gpu::Processor;
+use crate::gpu::family::Apis;
 use crate::gpu::library::Library;
 
 impl Host {
@@ -23,9 +24,12 @@ impl Host {
     }
 
     pub(crate) fn uses_cuda(&self) -> bool {
-        !(self.libraries.is_empty()
-            && self.runtime_imports.is_empty()
-            && self.driver_imports.is_empty())
+        let is_nvidias =
+            |name: &str| name.starts_with("nvml") || !Apis::of_symbol(name.as_bytes()).is_empty();
+        [&self.libraries, &self.runtime_imports, &self.driver_imports]
+            .iter()
+            .any(|it| !it.is_empty())
+            || self.dynamic.imports.iter().any(|import| is_nvidias(&import.name))
     }
 }
 

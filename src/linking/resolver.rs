@@ -133,6 +133,16 @@ impl<'a> File<'a> {
         is_in_stubs(&self.binary.place)
     }
 
+    /// Whether `with` names it, or a package or folder that installs it where the system's lie.
+    fn is_lent_to_the_system(&self) -> bool {
+        let inner = self.binary.place.short().rsplit('!').next().unwrap_or_default();
+        let folders = inner.rsplit('/').skip(1).filter(|it| !it.ends_with("-linux-gnu"));
+        let is_usual = folders.take(3).all(|folder| ["usr", "lib", "lib64"].contains(&folder));
+        let is_package = !self.build.world(self.binary).is_installed()
+            && !self.build.package(self.binary).is_wheel();
+        self.is_lent && self.host.format == HostFormat::Elf && is_package && is_usual
+    }
+
     /// As the loader compares them.
     fn key(&self, name: &str) -> String {
         let name = last_part(name);
@@ -310,6 +320,13 @@ impl<'a> Resolver<'a> {
                                 Found::Unread => has_unread_copy = true,
                             }
                         }
+                        let named =
+                            names.open_to(file.key(name), file).take(MAX_COPIES).map(|it| it.file);
+                        copies.extend(
+                            named.filter(|&id| {
+                                self.file(id).is_some_and(File::is_lent_to_the_system)
+                            }),
+                        );
                     }
                     _ => {
                         copies.extend(

@@ -240,8 +240,6 @@ fn of_versions(file: &File, library: &File, indexes: &[u16]) -> Failure {
 }
 
 fn of_symbols(resolver: &Resolver, file: &File, blame: Blame, names: &[&str]) -> Option<Failure> {
-    let mut names = names.to_vec();
-    names.sort_unstable();
     let more = match names.len() - 1 {
         0 => String::new(),
         more => format!(" and {}", prose::count(more, "more symbol")),
@@ -278,7 +276,7 @@ fn of_symbols(resolver: &Resolver, file: &File, blame: Blame, names: &[&str]) ->
             let torch = resolver.file(id)?;
             let blamed = torch.blamed_by(file);
             let mut cure = format!("install the torch that {subject} was built with, or build it again with {blamed}");
-            if let Some(wanted) = other_abi(file, torch, &names) {
+            if let Some(wanted) = other_abi(file, torch, names) {
                 details.insert(0, format!("it is built for the other C++ ABI than {blamed}"));
                 cure += &format!(" and `-D_GLIBCXX_USE_CXX11_ABI={wanted}`");
             }

@@ -93,7 +93,8 @@ fn foreign(tag: &Tag, files: &[&File]) -> Vec<Failure> {
         files.iter().filter(|it| !platforms.is_empty() && !fits(it) && !served.contains(&name(it)))
     {
         let Some((processor, is_windows)) = platform(file) else { continue };
-        let built_for = match platforms.iter().any(|it| it.1 == is_windows) {
+        let is_same_system = platforms.iter().any(|it| it.1 == is_windows);
+        let built_for = match is_same_system {
             true => processor.described(),
             // Such a library is left over, unless the wheel has no other.
             false if !served.is_empty() => continue,
@@ -105,7 +106,7 @@ fn foreign(tag: &Tag, files: &[&File]) -> Vec<Failure> {
             format!("{name} is built for {built_for}, and the wheel's tag is {}", tag.text);
         failures.push(Failure {
             subject: "processor".into(),
-            ..Failure::new(FailureKind::Platform, file, true, message)
+            ..Failure::new(FailureKind::Platform, file, is_same_system, message)
         });
     }
     failures
@@ -123,7 +124,7 @@ fn other_release(resolver: &Resolver, wheel: &Place, files: &[&File]) -> Option<
             match dependency.library.majors() {
                 Some(majors) if majors.contains(&major) => return None,
                 Some(_) if !resolver.is_carried(file, dependency) => {
-                    drop(others.entry(&dependency.library).or_insert(*file))
+                    _ = others.entry(&dependency.library).or_insert(*file)
                 }
                 _ => {}
             }

@@ -86,6 +86,11 @@ fn why(shortfall: &Shortfall, gpus: &[Gpu], asked: Option<Driver>) -> String {
         Shortfall::BuiltFor(ref built) => {
             format!("has nothing that loads on {gpus}: it is built for {}", prose::join(built, " "))
         }
+        Shortfall::OnlySamples => {
+            format!(
+                "has nothing for {gpus} in the PTX among its sources, and may compile other kernels at run time"
+            )
+        }
         Shortfall::OnlyStubs => format!("has no kernel with a working body for {gpus}"),
         Shortfall::NewerDriver(Floor { driver, need: Some(need) }) => {
             format!("needs {} on {gpus}, for {need}; {asked} is too old", driver.short())
@@ -132,7 +137,7 @@ fn remarks(cell: &Support, gpus: &[Gpu], asked: Option<Driver>) -> Vec<String> {
         }
         Caution::Requirement(name, value) => {
             format!(
-                "lies in an image whose {name} asks for `{value}`, or may not start on {}",
+                "lies in an image whose {name} asks for `{value}`, so it may not start on {}",
                 prose::list(gpus)
             )
         }

@@ -17,7 +17,7 @@ pub(crate) static RULE: Rule = Rule {
             baseline had. The driver and the system's libraries are never missing.",
         cure: "install the library, or the build of this package that fits the libraries here",
         example: Example {
-            policy: "with: deps/nvidia_cublas_cu12*.whl",
+            policy: "with: deps  # has cuBLAS 12",
             fails: "a library that was linked with cuBLAS 13",
             passes: "the same library, linked with cuBLAS 12",
         },

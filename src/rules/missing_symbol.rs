@@ -19,7 +19,7 @@ pub(crate) static RULE: Rule = Rule {
             that loads excuses the others. If none does, that is a warning in installed software.",
         cure: "install the release of the library that the file was built with, or build it again",
         example: Example {
-            policy: "with: deps/torch-2.7.0*.whl",
+            policy: "with: deps  # has torch 2.7.0",
             fails: "an extension that was built with torch 2.5.1",
             passes: "the same extension, built with torch 2.7.0",
         },

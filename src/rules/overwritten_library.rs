@@ -13,7 +13,7 @@ pub(crate) static RULE: Rule = Rule {
             show it. An owner must have a GPU file, or a name that speaks of GPUs.",
         cure: "uninstall both, and then install only the one that is needed",
         example: Example {
-            policy: "artifacts: .venv",
+            policy: "gpus: A100",
             fails: "pip install onnxruntime-gpu onnxruntime",
             passes: "pip install onnxruntime-gpu",
         },

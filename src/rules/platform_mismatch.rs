@@ -11,14 +11,14 @@ pub(crate) static RULE: Rule = Rule {
     page: Page {
         summary: "A wheel's library does not fit the wheel's tag, or asks for an executable stack.",
         why: "pip installs a wheel wherever its tag fits, and the import then fails. A library for \
-            another processor or system is an error, unless the wheel has its twin for the right \
-            one. The rest is one warning for each wheel. A library must not need a glibc or \
+            another processor is an error, unless the wheel has its twin for the right \
+            one, and one for another system is a warning. The rest is one warning for each wheel. A library must not need a glibc or \
             libstdc++ that is newer than both the tag and manylinux_2_28. From glibc 2.41, a \
             library that asks for an executable stack is refused.",
         cure: "build for the platform that the tag names, or give the wheel the tag that `auditwheel show` finds",
         example: Example {
-            policy: "artifacts: dist/*manylinux_2_28*.whl",
-            fails: "a wheel that was built on Ubuntu 24.04, and renamed",
+            policy: "gpus: A100",
+            fails: "a manylinux_2_28 wheel that was built on Ubuntu 24.04, and renamed",
             passes: "a wheel that was built in the manylinux_2_28 image",
         },
     },

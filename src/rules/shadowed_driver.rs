@@ -14,7 +14,7 @@ pub(crate) static RULE: Rule = Rule {
             no list leads to is harmless.",
         cure: "take that folder out of `LD_LIBRARY_PATH` and `ld.so.conf`",
         example: Example {
-            policy: "artifacts: image.tar",
+            policy: "gpus: A100",
             fails: "RUN echo /usr/local/cuda/lib64/stubs >/etc/ld.so.conf.d/cuda-stubs.conf && make",
             passes: "RUN LIBRARY_PATH=/usr/local/cuda/lib64/stubs make",
         },

@@ -132,6 +132,14 @@ def test_a_baseline_and_deny_warnings(job):
     assert gate(job, deny_warnings="true", **inputs).status == 1
 
 
+def test_each_line_of_with_is_a_path(job):
+    recorder = write_script(job.temp / "recorder", "printf '%s\\n' \"$@\" >arguments")
+    gate(job, binary=recorder, **{"with": "deps/a b.whl\r\n\nother\n"})
+    arguments = (job.workspace / "arguments").read_text().splitlines()
+    given = [argument for argument in arguments if argument.startswith("--with")]
+    assert given == ["--with=deps/a b.whl", "--with=other"]
+
+
 def test_reports_name_files_from_the_workspace_whatever_the_working_directory(job):
     job.add("coverage/dropped-sm75.so", "sub dir/dist/ops.so")
     policy = f"artifacts: dist/*.so\narchs: {ARCHS}\n"

@@ -79,7 +79,12 @@ fn what_was_not_searched_is_not_lost() {
         &[CORE, MOE, ("pkg/_extra.so", "sample.so")],
     );
     scratch.check("job", "baseline: good.lock").passes();
-    scratch.check("good-dist", "baseline: good.lock\nexclude: '_moe.abi3.*'").passes();
+    scratch
+        .check(
+            "good-dist",
+            "baseline: good.lock\nexclude: '_moe.abi3.*'\nrules: {platform-mismatch: off}",
+        )
+        .passes();
     for path in ["good/pkg/_core.abi3.so", "good/pkg/_core*", "good/pkg", "good-dist/*x86_64.whl"] {
         scratch.check(path, "baseline: good").passes();
     }

@@ -87,7 +87,7 @@ fn a_file_with_nothing_left_for_a_gpu_has_lost_it_whatever_its_kernels_are_calle
     scratch.write("renamed/k.so", good());
     scratch.check("renamed", "baseline: old").gives(0, "driver-raised");
     scratch.write("dropped/k.so", bad());
-    scratch.check("dropped", "baseline: old").fails("lost-coverage");
+    scratch.check("dropped", "baseline: old").gives(1, "lost-coverage driver-raised");
     scratch.run("diff old dropped").says("lost sm_75 (T4)");
 }
 

@@ -118,7 +118,12 @@ fn a_runtime_that_the_wheel_carries_is_not_held_to_cuda() {
     let entry = find(&needed);
     copy[room..][..25].copy_from_slice(b"libcudart-0a1b2c3d.so.12\0");
     put(&mut copy, entry + 8, 8, room - strings);
-    let scratch = wheel(&[("ops/graphs.so", &copy)]);
+    let lost = wheel(&[("ops/graphs.so", &copy)]);
+    lost.check("*.whl", "cuda: 12.1").fails("missing-library");
+    let scratch = wheel(&[
+        ("ops/graphs.so", &copy),
+        ("ops.libs/libcudart-0a1b2c3d.so.12", &fixture(NO_CUDA)),
+    ]);
     scratch.check("*.whl", "cuda: 12.1").passes();
     scratch.check("*.whl", "cuda: 13.0").fails("cuda-mismatch");
 }

@@ -26,6 +26,7 @@ mod instructions;
 mod laws;
 mod ledger;
 mod limits;
+mod linking;
 mod loading;
 mod outputs;
 mod overrides;

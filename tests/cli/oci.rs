@@ -68,6 +68,17 @@ impl Layout {
         layout
     }
 
+    /// One image of one layer, whose config sets these.
+    pub fn with_variables(tar: Vec<u8>, variables: &[&str]) -> Self {
+        let mut layout = Self::default();
+        let blob = layout.blob("oci.image.layer.v1.tar", &tar);
+        let mut config = config("amd64", &[tar]);
+        config["config"] = json!({"Env": variables});
+        let image = layout.manifest(config, &[blob]);
+        layout.list(&[image]);
+        layout
+    }
+
     /// As Docker saved images until version 25.
     pub fn old(layers: &[Vec<u8>]) -> Self {
         let mut layout = Self::default();

@@ -25,6 +25,7 @@ fn each_examples_policy_is_valid_and_each_one_in_source_or_yaml_behaves_as_shown
         let scratch = Scratch::with(&["sample.so"]);
         scratch.run("snapshot sample.so -o cudagate.lock").exits(0);
         scratch.write("k.cu", "__global__ void k() {}");
+        scratch.copy("sample.so", "deps/libother.so");
         assert_eq!(list(&scratch.check("sample.so", &policy).json["problems"]).len(), 0, "{rule}");
         for (part, is_found) in [(fails, true), (passes, false)] {
             let report = if policy == "lint: true" {

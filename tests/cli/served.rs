@@ -126,3 +126,15 @@ fn stubs_and_damage_are_no_yes() {
     scratch.write("code/cut.so", &fixture(BY_CUDA_12)[..20_000]);
     scratch.run("support code --gpus L4").exits(2).says("cut.so");
 }
+
+#[test]
+fn ptx_among_a_packages_sources_is_not_all_that_it_can_run() {
+    for (folder, status) in [("csrc", 0), ("kernels", 1)] {
+        let scratch = Scratch::new();
+        scratch.copy("ptx/directives.ptx", &format!("ops/{folder}/hopper.ptx"));
+        scratch
+            .run("support ops --gpus A100")
+            .exits(status)
+            .says(["A100: partly", "A100: no"][status as usize]);
+    }
+}

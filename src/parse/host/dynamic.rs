@@ -111,21 +111,31 @@ impl<'a, Elf: FileHeader<Endian = Endianness>, R: ReadRef<'a>> DynamicSegment<'a
         let mut versions = Versions::default();
         self.read_needed_versions(strings, &mut tables, &mut versions)?;
         self.read_defined_versions(strings, &mut tables, &mut versions)?;
-        let unused = if has_rela { self.unused_imports(symbols)? } else { Vec::new() };
+        let version =
+            |index: usize| numbers.get(index).map_or(0, |it| it.0.get(endian).0 & !HIDDEN_VERSION);
 
-        for (index, symbol) in symbols.iter().enumerate().filter(|it| !it.1.is_local()) {
-            let name = name(strings, symbol.st_name(endian))?;
-            let number = numbers.get(index).map_or(0, |it| it.0.get(endian).0 & !HIDDEN_VERSION);
-            if symbol.is_undefined(endian) {
-                let from = versions.needed.get(&number);
+        // Imports are kept in the order in which the loader binds them, so the first that is missing
+        // is the one that its message names.
+        let mut is_left =
+            Vec::from_iter(symbols.iter().map(|it| it.is_undefined(endian) && !it.is_local()));
+        let relocated = if has_rela { self.relocations()? } else { [&[][..]; 2] };
+        let bound =
+            relocated.into_iter().flatten().map(|it| (it.r_sym(endian, false) as usize, true));
+        for (index, is_bound) in bound.chain((0..symbols.len()).map(|index| (index, !has_rela))) {
+            if is_left.get_mut(index).is_some_and(std::mem::take) {
+                let (symbol, from) = (&symbols[index], versions.needed.get(&version(index)));
                 let from = from.map_or(ImportedFrom::Anywhere, |&at| ImportedFrom::Version(at));
                 tables.add_import(
-                    name,
+                    name(strings, symbol.st_name(endian))?,
                     from,
-                    !symbol.is_weak() && unused.get(index) != Some(&true),
+                    is_bound && !symbol.is_weak(),
                 )?;
-            } else {
-                tables.add_export(name, versions.defined.get(&number).copied())?;
+            }
+        }
+        for (index, symbol) in symbols.iter().enumerate() {
+            if !symbol.is_undefined(endian) && !symbol.is_local() {
+                let version = versions.defined.get(&version(index)).copied();
+                tables.add_export(name(strings, symbol.st_name(endian))?, version)?;
             }
         }
         Ok(tables)
@@ -234,26 +244,20 @@ impl<'a, Elf: FileHeader<Endian = Endianness>, R: ReadRef<'a>> DynamicSegment<'a
         Ok(())
     }
 
-    /// For each symbol, whether it is an import that no relocation names.
-    fn unused_imports(&self, symbols: &[Elf::Sym]) -> io::Result<Vec<bool>> {
-        let is_import = |it: &Elf::Sym| it.is_undefined(self.endian) && !it.is_local();
-        let mut unused = Vec::from_iter(symbols.iter().map(is_import));
+    /// Those of data and those of calls, without the relative ones, which come first and name no symbol.
+    fn relocations(&self) -> io::Result<[&'a [Elf::Rela]; 2]> {
         let size = size_of::<Elf::Rela>() as u64;
-        // Most are relative, name no symbol and come first.
-        let relative = self.value(elf::DT_RELACOUNT).unwrap_or(0);
-        for (start, bytes, skipped) in
-            [(elf::DT_JMPREL, elf::DT_PLTRELSZ, 0), (elf::DT_RELA, elf::DT_RELASZ, relative)]
-        {
+        let table = |start, bytes, skipped: u64| {
             let count = (self.value(bytes).unwrap_or(0) / size).saturating_sub(skipped);
             let address =
                 self.value(start).map(|it| it.saturating_add(skipped.saturating_mul(size)));
-            for relocation in self.table::<Elf::Rela>(address, count, "relocations")? {
-                if let Some(flag) = unused.get_mut(relocation.r_sym(self.endian, false) as usize) {
-                    *flag = false;
-                }
-            }
-        }
-        Ok(unused)
+            self.table(address, count, "relocations")
+        };
+        let relative = self.value(elf::DT_RELACOUNT).unwrap_or(0);
+        Ok([
+            table(elf::DT_RELA, elf::DT_RELASZ, relative)?,
+            table(elf::DT_JMPREL, elf::DT_PLTRELSZ, 0)?,
+        ])
     }
 }
 
