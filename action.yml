@@ -24,7 +24,15 @@ inputs:
   max-local:
     description: The most local memory per thread that a kernel may use, such as "0" or "1KB".
   baseline:
-    description: A snapshot or an earlier artifact to compare with.
+    description: "A snapshot or an earlier artifact to compare with. With auto, a push saves its snapshot and a pull request compares with its base commit's, which needs `actions: read`."
+  key:
+    description: Names this use of the Action, for its snapshots and its part of the comment. By default the workflow file, the job and the matrix values.
+  comment:
+    description: "Whether a pull request gets a comment on what changed, which needs `pull-requests: write`. With auto, only under `baseline: auto`."
+    default: auto
+  token:
+    description: The token that reads snapshots and writes the comment.
+    default: ${{ github.token }}
   with:
     description: Wheels, folders or images that supply libraries and are not judged, one per line.
   deny-warnings:
@@ -58,6 +66,9 @@ outputs:
   json-file:
     description: The path of the JSON report. Empty when none was written.
     value: ${{ steps.check.outputs.json-file }}
+  snapshot-file:
+    description: "The path of this build's snapshot, under `baseline: auto`. Empty when the gate could not judge."
+    value: ${{ steps.check.outputs.snapshot-file }}
 
 runs:
   using: composite
@@ -74,13 +85,12 @@ runs:
       if: steps.locate.outputs.url != ''
       uses: actions/github-script@ed597411d8f924073f98dfc5c65a23a2325f34cd # v8.0.0
       with:
-        script: await require(`${process.env.SCRIPTS}/download.js`)(core, process.env)
+        script: require(`${process.env.SCRIPTS}/start.js`)("download.js")
       env:
         SCRIPTS: ${{ steps.locate.outputs.scripts }}
         URL: ${{ steps.locate.outputs.url }}
         SHA256: ${{ steps.locate.outputs.sha256 }}
         BINARY: ${{ steps.locate.outputs.binary }}
-        NODE_USE_ENV_PROXY: "1"
 
     - name: Restore an earlier build
       id: cache
@@ -106,12 +116,46 @@ runs:
         path: ${{ steps.locate.outputs.binary }}
         key: ${{ steps.locate.outputs.cache-key }}
 
+    - name: Find the baseline
+      id: base
+      if: inputs.baseline == 'auto'
+      uses: actions/github-script@ed597411d8f924073f98dfc5c65a23a2325f34cd # v8.0.0
+      with:
+        script: require(`${process.env.SCRIPTS}/start.js`)("baseline.js")
+      env:
+        SCRIPTS: ${{ steps.locate.outputs.scripts }}
+        TOKEN: ${{ inputs.token }}
+        KEY: ${{ inputs.key }}
+        MATRIX: ${{ toJSON(matrix) }}
+        USE: ${{ steps.locate.outputs.use }}
+        REPORTS: ${{ steps.locate.outputs.reports }}
+        WORKING_DIRECTORY: ${{ inputs.working-directory }}
+
+    # If it fails, the next step says so, with the verdict `error`.
+    - name: Download the baseline
+      if: steps.base.outputs.artifact != ''
+      continue-on-error: true
+      uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+      with:
+        artifact-ids: ${{ steps.base.outputs.artifact }}
+        run-id: ${{ steps.base.outputs.run }}
+        github-token: ${{ inputs.token }}
+        path: ${{ steps.locate.outputs.reports }}/base
+        merge-multiple: true
+
     - name: Check
       id: check
       shell: bash
       run: bash "$GITHUB_ACTION_PATH/action/check.sh"
       env:
         BINARY: ${{ steps.locate.outputs.binary }}
+        REPORTS: ${{ steps.locate.outputs.reports }}
+        USE: ${{ steps.locate.outputs.use }}
+        BUILT: ${{ steps.base.outputs.built }}
+        BASE_ARTIFACT: ${{ steps.base.outputs.artifact }}
+        BASE_ABOUT: ${{ steps.base.outputs.about }}
+        BASE_FLAG: ${{ steps.base.outputs.flag }}
+        BASE_FAILURE: ${{ steps.base.outputs.failure }}
         MATRIX_INDEX: ${{ strategy.job-index }}
         INPUT_POLICY: ${{ inputs.policy }}
         INPUT_PATHS: ${{ inputs.paths }}
@@ -123,12 +167,48 @@ runs:
         INPUT_MAX_REGISTERS: ${{ inputs.max-registers }}
         INPUT_MAX_LOCAL: ${{ inputs.max-local }}
         INPUT_BASELINE: ${{ inputs.baseline }}
+        INPUT_COMMENT: ${{ inputs.comment }}
         INPUT_WITH: ${{ inputs.with }}
         INPUT_DENY_WARNINGS: ${{ inputs.deny-warnings }}
         INPUT_JOBS: ${{ inputs.jobs }}
         INPUT_WORKING_DIRECTORY: ${{ inputs.working-directory }}
         INPUT_UPLOAD_SARIF: ${{ inputs.upload-sarif }}
         INPUT_SARIF_CATEGORY: ${{ inputs.sarif-category }}
+
+    # Also when the gate fails, so that a regression on the branch is red once and not for ever.
+    - name: Save the snapshot
+      id: save
+      if: ${{ !cancelled() && steps.base.outputs.saves == 'true' && steps.check.outputs.snapshot-file != '' }}
+      continue-on-error: true
+      uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+      with:
+        name: ${{ steps.base.outputs.name }}
+        path: ${{ steps.check.outputs.snapshot-file }}
+
+    - name: Explain a snapshot that was not saved
+      if: ${{ !cancelled() && steps.save.outcome == 'failure' }}
+      shell: bash
+      run: echo "::warning title=cudagate::$WARNING"
+      env:
+        WARNING: >-
+          The snapshot was not saved, so pull requests will compare with an older one. If two calls of one workflow
+          have the same job and matrix, give each its own `key`. Otherwise look at the storage quota.
+
+    - name: Comment
+      if: ${{ !cancelled() && steps.check.outputs.comment != '' }}
+      continue-on-error: true
+      uses: actions/github-script@ed597411d8f924073f98dfc5c65a23a2325f34cd # v8.0.0
+      with:
+        script: require(`${process.env.SCRIPTS}/start.js`)("comment.js")
+      env:
+        SCRIPTS: ${{ steps.locate.outputs.scripts }}
+        TOKEN: ${{ inputs.token }}
+        KEY: ${{ inputs.key }}
+        MATRIX: ${{ toJSON(matrix) }}
+        USE: ${{ steps.locate.outputs.use }}
+        REPORT: ${{ steps.check.outputs.comment }}
+        VERDICT: ${{ steps.check.outputs.verdict }}
+        ABOUT: ${{ steps.base.outputs.about }}
 
     - name: Prepare the upload
       id: prepare

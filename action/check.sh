@@ -24,12 +24,8 @@ json_field() {
 verdict=error
 trap 'set_output verdict "$verdict"' EXIT
 
-# Each use in a job has its own number, and with it its own reports and category.
-use=1
-while [[ -e $RUNNER_TEMP/cudagate/use-$use ]]; do use=$((use + 1)); done
-reports=$RUNNER_TEMP/cudagate/use-$use
-mkdir -p "$reports"
-set_output category "${INPUT_SARIF_CATEGORY:-cudagate/$GITHUB_WORKFLOW/$GITHUB_JOB/${MATRIX_INDEX:-0}/$use}"
+reports=$REPORTS
+set_output category "${INPUT_SARIF_CATEGORY:-cudagate/$GITHUB_WORKFLOW/$GITHUB_JOB/${MATRIX_INDEX:-0}/$USE}"
 
 case $INPUT_UPLOAD_SARIF in
 auto | Auto | AUTO)
@@ -48,11 +44,36 @@ add_option driver "$INPUT_DRIVER"
 add_option cuda "$INPUT_CUDA"
 add_option max-registers "$INPUT_MAX_REGISTERS"
 add_option max-local "$INPUT_MAX_LOCAL"
-add_option baseline "$INPUT_BASELINE"
+case $INPUT_BASELINE in
+[Aa][Uu][Tt][Oo])
+    [[ -z $BASE_FAILURE ]] || fail "$BASE_FAILURE"
+    arguments+=(--unreviewed-baseline "--snapshot=$reports/cudagate.lock")
+    if [[ -z $BASE_ARTIFACT ]]; then
+        arguments+=(--no-baseline)
+    elif [[ -f $reports/base/cudagate.lock ]]; then
+        add_option baseline "$reports/base/cudagate.lock"
+    else
+        fail "Could not download the baseline. Run the job again."
+    fi
+    if [[ -n $BASE_FLAG ]]; then arguments+=("$BASE_FLAG"); fi
+    if [[ -f $reports/changes.diff ]]; then add_option changes "$reports/changes.diff"; fi
+    # Links go to the lines of the commit that was built.
+    export GITHUB_SHA=$BUILT
+    comment=true
+    ;;
+*)
+    add_option baseline "$INPUT_BASELINE"
+    comment=
+    ;;
+esac
+case $INPUT_COMMENT in
+auto | Auto | AUTO) ;;
+*) if is_true comment "$INPUT_COMMENT" 'auto, '; then comment=true; else comment=; fi ;;
+esac
 while read -r path; do add_option with "$path"; done <<<"${INPUT_WITH//$'\r'/}"
 if is_true deny-warnings "$INPUT_DENY_WARNINGS"; then arguments+=(--deny-warnings); fi
 add_option jobs "$INPUT_JOBS"
-for format in sarif json markdown github; do
+for format in sarif json markdown comment github; do
     add_option report "$format=$reports/report.$format"
 done
 arguments+=(--)
@@ -71,6 +92,7 @@ case $status-$(json_field verdict) in
 esac
 cat "$reports/report.github"
 cat "$reports/report.markdown" >>"$GITHUB_STEP_SUMMARY"
+if [[ -n $BASE_ABOUT ]]; then printf '%s\n\n' "$BASE_ABOUT" | tee -a "$GITHUB_STEP_SUMMARY"; fi
 
 verdict=$(json_field verdict)
 errors=$(json_field errors)
@@ -78,6 +100,8 @@ warnings=$(json_field warnings)
 set_output errors "$errors"
 set_output warnings "$warnings"
 set_output json-file "$reports/report.json"
+if [[ -f $reports/cudagate.lock && $verdict != error ]]; then set_output snapshot-file "$reports/cudagate.lock"; fi
+if [[ -n $comment && $GITHUB_EVENT_NAME == pull_request ]]; then set_output comment "$reports/report.comment"; fi
 # The SARIF of a run that judged nothing is empty, and uploading it would close every open alert.
 if [[ $verdict-$errors-$warnings != error-0-0 ]]; then
     set_output sarif-file "$reports/report.sarif"

@@ -26,6 +26,13 @@ released() {
 # The runner documents this path for shell steps only.
 set_output scripts "$GITHUB_ACTION_PATH/action"
 
+# Each use in a job has its own number, and with it its own reports, category and snapshot.
+use=1
+while [[ -e $RUNNER_TEMP/cudagate/use-$use ]]; do use=$((use + 1)); done
+mkdir -p "$RUNNER_TEMP/cudagate/use-$use"
+set_output use "$use"
+set_output reports "$RUNNER_TEMP/cudagate/use-$use"
+
 if [[ -n $INPUT_BINARY ]]; then
     binary=$(type -P -- "${INPUT_BINARY//\\//}") ||
         fail "The input 'binary' is neither an executable file nor a command on PATH."

@@ -13,28 +13,37 @@ import sys
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from compare_cuobjdump import ToolError, binaries, common_arguments, is_cubin
 
+SIZES = (1, 2, 4, 8, 16, 32)
 KINDS = [
-    "fp64",
-    "tensor",
-    "load1",
-    "load2",
-    "load4",
-    "load8",
-    "load16",
-    "load32",
-    "printf",
-    "assert",
-    "malloc",
+    *("fp64", "tensor", *(f"load{size}" for size in SIZES)),
+    *("printf", "assert", "malloc", *(f"store{size}" for size in SIZES)),
+    *("async4", "async8", "async16", "bulk_load", "bulk_store", "readonly", "plain"),
+    *("sync", "lds", "sts", "atomic", "loop_load", "loop_atomic"),
+    *("fp32", "ftz", "div64", "ieee"),
 ]
+BY_NAME = {
+    **dict.fromkeys(("LDS", "LDSM"), "lds"),
+    **dict.fromkeys(("STS", "STSM"), "sts"),
+    **dict.fromkeys(("FADD", "FMUL", "FFMA"), "fp32"),
+    **{"UTMALDG": "bulk_load", "UTMASTG": "bulk_store"},
+}
+CACHE_HINTS = {"CONSTANT", "STRONG", "MMIO", "EF", "EL", "LU", "EU", "NA"}
+DIVISIONS = {
+    "div64": re.compile(r"__cuda_sm20_(div|rem)_[su]64\)"),
+    "ieee": re.compile(r"__cuda_sm\w+?_(div|rcp|sqrt)_rn_\w*f32\w*\)"),
+}
+LINE = re.compile(
+    r"^(?P<label>\S+):$"
+    r"|^\s+/\*[0-9a-f]{4,}\*/\s+(?P<guard>@\S+\s+)?(?P<opcode>[A-Z]\S*)\s*(?P<operands>[^;]*);",
+    re.MULTILINE,
+)
 LOAD_BYTES = {"U8": 1, "S8": 1, "U16": 2, "S16": 2, "64": 8, "128": 16, "256": 32}
 CALLEES = {"vprintf": "printf", "__assertfail": "assert", "malloc": "malloc"}
-INSTRUCTION = re.compile(
-    r"^\s+/\*[0-9a-f]{4,}\*/\s+(?:@\S+\s+)?([A-Z]\S*)\s*([^;]*);", re.MULTILINE
-)
 # nvdisasm takes about a second for each megabyte.
 LARGEST_CUBIN_BYTES = 2 << 20
 FIRST_COUNTED_SM = 70
@@ -55,12 +64,105 @@ def first_that_works(
     raise ToolError(result.stderr.strip())
 
 
+@dataclass
+class Instruction:
+    name: str
+    modifiers: list[str]
+    operands: str
+    is_guarded: bool
+    is_toolkits: bool
+
+    def size(self) -> int:
+        sizes = (LOAD_BYTES[part] for part in self.modifiers if part in LOAD_BYTES)
+        return next(sizes, 4)
+
+
+def listing(code: str) -> tuple[list[Instruction], dict[str, int]]:
+    """The instructions, and the index that each label stands before."""
+    instructions: list[Instruction] = []
+    labels, is_toolkits = {}, False
+    for line in LINE.finditer(code):
+        if label := line["label"]:
+            labels[label] = len(instructions)
+            if label.startswith("$"):
+                own_name = label.rsplit("$")[-1]
+                is_toolkits = own_name.startswith(("__cuda_", "__internal_"))
+            continue
+        name, *modifiers = line["opcode"].split(".")
+        is_guarded = bool(line["guard"])
+        instructions.append(
+            Instruction(name, modifiers, line["operands"], is_guarded, is_toolkits)
+        )
+    return instructions, labels
+
+
+def successors(instructions: list[Instruction], labels: dict[str, int]) -> list[list[int]]:
+    edges = []
+    for index, it in enumerate(instructions):
+        target = re.search(r"`\((\.L\w+)\)", it.operands)
+        jumps = target and it.name in ("BRA", "CALL")
+        tests = re.match(r"!?U?P\d|~?UR", it.operands) or "DIV" in it.modifiers
+        may_end = it.name in ("BRA", "EXIT", "RET", "BPT")
+        following = [index + 1] if it.is_guarded or tests or not may_end else []
+        following += [labels[target[1]]] if target and jumps else []
+        edges.append([to for to in following if to < len(instructions)])
+    return edges
+
+
+def on_cycles(edges: list[list[int]]) -> set[int]:
+    """Those that lead to a backward jump whose target leads to them."""
+
+    def reached(start: int, graph: list[list[int]]) -> set[int]:
+        seen, ahead = {start}, [start]
+        while ahead:
+            for to in graph[ahead.pop()]:
+                if to not in seen:
+                    seen.add(to)
+                    ahead.append(to)
+        return seen
+
+    backwards: list[list[int]] = [[] for _ in edges]
+    for index, following in enumerate(edges):
+        for to in following:
+            backwards[to].append(index)
+    found: set[int] = set()
+    for index, following in enumerate(edges):
+        if index not in found and any(to < index for to in following):
+            component = reached(index, edges) & reached(index, backwards)
+            found |= component if len(component) > 1 else set()
+    return found
+
+
+def kinds_of(it: Instruction, is_in_loop: bool) -> Iterator[str]:
+    """Those that are not counted in the toolkit's subroutines."""
+    if kind := BY_NAME.get(it.name):
+        yield kind
+        yield from ["ftz"] if kind == "fp32" and "FTZ" in it.modifiers else []
+    elif it.name == "LDG":
+        yield from ["loop_load"] if is_in_loop else []
+        yield from ["readonly"] if "CONSTANT" in it.modifiers else []
+        yield from [] if CACHE_HINTS.intersection(it.modifiers) else ["plain"]
+    elif it.name in ("STG", "LDGSTS"):
+        yield f"{'store' if it.name == 'STG' else 'async'}{it.size()}"
+    elif it.name == "UBLKCP":
+        yield "bulk_load" if it.modifiers[0] == "S" else "bulk_store"
+    elif it.name in ("ATOM", "ATOMG", "RED", "REDG"):
+        if not any(part.startswith("CAS") for part in it.modifiers):
+            yield from ["atomic", "loop_atomic"] if is_in_loop else ["atomic"]
+    elif it.name == "CALL":
+        yield from (kind for kind, name in DIVISIONS.items() if name.search(it.operands))
+
+
 def count(code: str, addresses: Sequence[str]) -> Counts:
     counts = dict.fromkeys(KINDS, 0)
+    instructions, labels = listing(code)
+    in_loops = on_cycles(successors(instructions, labels))
     # What was last moved to each register: a number, or a symbol from constant bank 4.
     numbers, symbols = {"RZ": 0}, {}
-    for opcode, operands in INSTRUCTION.findall(code):
-        name, *modifiers = opcode.split(".")
+    for index, it in enumerate(instructions):
+        name, modifiers, operands = it.name, it.modifiers, it.operands
+        for kind in [] if it.is_toolkits else kinds_of(it, index in in_loops):
+            counts[kind] += 1
         if (
             name in ("DFMA", "DADD", "DMUL", "DSETP")
             or name == "F2F"
@@ -70,20 +172,20 @@ def count(code: str, addresses: Sequence[str]) -> Counts:
         elif name.endswith("MMA"):
             counts["tensor"] += 1
         elif name == "LDG":
-            counts[
-                f"load{next((LOAD_BYTES[part] for part in modifiers if part in LOAD_BYTES), 4)}"
-            ] += 1
+            counts[f"load{it.size()}"] += 1
+        elif name == "BAR" and "ARV" not in modifiers:
+            counts["sync"] += 1
         elif name == "MOV" and (move := re.fullmatch(r"(R\d+), (0x\w+)\s*", operands)):
             numbers[move[1]] = int(move[2], 16)
         elif name == "LDC" and (
             load := re.match(r"(R\d+), c\[0x4\]\[(R\w+)?\+?(0x\w+)?\]", operands)
         ):
-            index = (numbers.get(load[2], 0) + int(load[3] or "0", 16)) // 8
-            symbols[load[1]] = addresses[index] if index < len(addresses) else ""
-        elif opcode.startswith("CALL.ABS"):
+            at = (numbers.get(load[2], 0) + int(load[3] or "0", 16)) // 8
+            symbols[load[1]] = addresses[at] if at < len(addresses) else ""
+        elif name == "CALL" and "ABS" in modifiers:
             target = operands.split()[0].strip("`()")
-            if kind := CALLEES.get(symbols.pop(target, target)):
-                counts[kind] += 1
+            if callee := CALLEES.get(symbols.pop(target, target)):
+                counts[callee] += 1
     return counts
 
 
@@ -152,6 +254,15 @@ def tools_beside(name: str) -> list[str]:
     return [str(Path(tool).with_name(name)) for tool in known if tool] or [name]
 
 
+def differences(ours: Counts | None, theirs: Counts | None) -> str:
+    ours, theirs = ours or {}, theirs or {}
+    return ", ".join(
+        f"{kind}: cudagate {ours.get(kind)}, nvdisasm {theirs.get(kind)}"
+        for kind in KINDS
+        if ours.get(kind) != theirs.get(kind)
+    )
+
+
 def main() -> int:
     parser = common_arguments(__doc__)
     parser.add_argument(
@@ -184,7 +295,7 @@ def main() -> int:
                     if ours.get(name) != theirs.get(name):
                         differing += 1
                         print(
-                            f"{cubin.name} {name}\n  cudagate {ours.get(name)}\n  nvdisasm {theirs.get(name)}"
+                            f"{cubin.name} {name}\n  {differences(ours.get(name), theirs.get(name))}"
                         )
     except (ToolError, OSError) as error:
         print(f"error: {file}: {error}", file=sys.stderr)

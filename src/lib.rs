@@ -30,6 +30,8 @@ mod parse;
 #[cfg(feature = "cli")]
 mod baseline;
 #[cfg(feature = "cli")]
+mod changes;
+#[cfg(feature = "cli")]
 mod cli;
 #[cfg(feature = "cli")]
 mod device_code;

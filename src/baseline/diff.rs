@@ -54,9 +54,22 @@ pub(crate) struct FileDiff {
     /// Kernels by template, the most first.
     pub added: Vec<(String, usize)>,
     pub removed: Vec<(String, usize)>,
+    /// Those of `added` that have nothing to be compared with.
+    pub new_templates: Vec<NewTemplate>,
+    /// The old name of a template, and its new one.
+    pub renamed: Vec<[String; 2]>,
     /// The worst first.
     pub resources: Vec<ResourceChange>,
     pub instructions: Vec<InstructionChange>,
+    /// The setbacks that the old build has against the new.
+    pub gains: Vec<InstructionChange>,
+}
+
+pub(crate) struct NewTemplate {
+    pub name: String,
+    pub kernels: usize,
+    /// The worst of each of `Resource::GROWING`.
+    pub figures: [Option<u64>; 3],
 }
 
 /// One setback of one template, by the first kernel and image that has it.
@@ -158,7 +171,10 @@ impl FileDiff {
             added: only_in(new, &before),
             removed: only_in(old, &after),
             resources: figures::changes(&before, new),
-            instructions: instructions(&survivors),
+            new_templates: new_templates(new, &before),
+            renamed: before.renamed.iter().map(|(new, &old)| [old.into(), new.clone()]).collect(),
+            instructions: instructions(survivors.iter().copied()),
+            gains: instructions(survivors.iter().map(|&[old, new]| [new, old])),
         }
     }
 
@@ -180,6 +196,8 @@ impl FileDiff {
             self.removed.len(),
             self.resources.len(),
             self.instructions.len(),
+            self.gains.len(),
+            self.renamed.len(),
         ];
         lists.iter().any(|&length| length > 0)
     }
@@ -193,6 +211,28 @@ fn only_in(file: &FileRecord, other: &Known) -> Vec<(String, usize)> {
     let mut counts: Vec<_> = file.templates().filter_map(count_new).collect();
     counts.sort_by_key(|&(_, count)| Reverse(count));
     counts
+}
+
+fn new_templates(file: &FileRecord, before: &Known) -> Vec<NewTemplate> {
+    let mut new = Vec::new();
+    for kernels in
+        file.templates().filter(|kernels| before.template(&kernels[0].template).is_empty())
+    {
+        let worst = |resource| {
+            kernels
+                .iter()
+                .flat_map(KernelRecord::figures)
+                .filter_map(|(_, it)| it.get(resource))
+                .max()
+        };
+        let name = kernels[0].template.clone();
+        new.extend((!name.is_empty()).then(|| NewTemplate {
+            name,
+            kernels: kernels.len(),
+            figures: Resource::GROWING.map(worst),
+        }));
+    }
+    new
 }
 
 fn grown(before: &Known, new: &FileRecord) -> Vec<(String, [u64; 2])> {
@@ -298,7 +338,7 @@ pub(crate) fn by_new_cause(mut changes: Vec<DriverChange>) -> Vec<DriverChange> 
     changes
 }
 
-fn instructions(survivors: &[Survivor]) -> Vec<InstructionChange> {
+fn instructions<'a>(survivors: impl Iterator<Item = Survivor<'a>>) -> Vec<InstructionChange> {
     let mut changes: BTreeMap<(Setback, &str), InstructionChange> = BTreeMap::new();
     for [old, new] in survivors {
         let mut seen = BTreeSet::new();

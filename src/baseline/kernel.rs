@@ -19,13 +19,24 @@ pub(crate) struct KernelRecord {
     pub identity: Identity,
     /// Its identity without its parameters, if that was recorded.
     pub instance: Option<Identity>,
+    /// Its identity without its name, if that was recorded.
+    pub signature: Option<Identity>,
     pub template: String,
     /// For people; matching goes by `identity`.
     pub label: String,
     /// The declared block size or bound.
     pub threads: Option<u32>,
+    /// Those in the policy's `sources`, in order.
+    pub launches: Vec<LaunchRecord>,
     /// One for each different code that the modules holding this kernel have.
     pub copies: Vec<KernelCopy>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct LaunchRecord {
+    /// `None` if only the shared memory is a constant.
+    pub threads: Option<u32>,
+    pub dynamic_shared: u32,
 }
 
 #[derive(Clone)]
@@ -83,7 +94,7 @@ impl Figures {
         self.barriers = self.barriers.max(other.barriers);
         self.class = self.class.max(other.class);
         if let Some(counts) = &other.counts {
-            self.counts.get_or_insert_default().raise_to(counts);
+            self.counts.get_or_insert(*counts).raise_to(counts);
         }
     }
 }
@@ -95,10 +106,11 @@ impl KernelRecord {
         for candidate in &code.candidates {
             figures.push(Figures { class: candidate.class, ..Figures::default() });
         }
-        let mut threads = None;
+        let (mut threads, mut parameter_bytes) = (None, None);
         for (slot, function) in set.builds(kernel) {
             let bound = function.required_threads.or(function.max_threads);
             threads = threads.into_iter().chain(bound).min();
+            parameter_bytes = parameter_bytes.or(function.parameter_bytes);
             if let Ok(at) = code.candidates.binary_search_by_key(&slot.target, |it| it.target)
                 && slot.is_own
             {
@@ -108,9 +120,11 @@ impl KernelRecord {
         Self {
             identity: kernel.name.identity(),
             instance: Some(kernel.name.identity_without_parameters()),
+            signature: Some(kernel.name.identity_without_name(parameter_bytes)),
             template: stored(kernel.name.template()),
             label: stored(&kernel.name.short(LABEL_WIDTH)),
             threads,
+            launches: Vec::new(),
             copies: vec![KernelCopy { code, figures }],
         }
     }
@@ -128,7 +142,7 @@ impl KernelRecord {
         let copy = KernelCopy { code: Arc::new(code), figures: worst.into_values().collect() };
         let first = kernels.first()?;
         let (template, label) = (first.template.clone(), first.label.clone());
-        Some(Self { template, label, copies: vec![copy], ..*first })
+        Some(Self { template, label, launches: Vec::new(), copies: vec![copy], ..*first })
     }
 
     /// Where a name is not unique, the worst figures stand for it.

@@ -1,6 +1,6 @@
 //! What a baseline knows of the kernels of one file.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::kernel::{Figures, KernelRecord};
 use super::record::FileRecord;
@@ -19,6 +19,8 @@ pub(crate) struct Known<'a> {
     /// By the identity that each has in the other build.
     kernels: HashMap<Identity, &'a KernelRecord>,
     templates: HashMap<&'a str, KnownTemplate<'a>>,
+    /// The name that each renamed template has in `file`, by its name in the other build.
+    pub renamed: BTreeMap<String, &'a str>,
 }
 
 struct KnownTemplate<'a> {
@@ -41,7 +43,8 @@ pub(crate) enum Basis {
 
 impl<'a> Known<'a> {
     /// A kernel of `other` is one of `file` if it has the same signature. Failing that, it is the
-    /// one with its name and template arguments, if neither build has a second candidate.
+    /// one with its name and template arguments, and failing that, the one with its arguments and
+    /// parameters whose template the other build lacks. Neither build may have a second candidate.
     pub fn new(file: &'a FileRecord, other: &FileRecord) -> Self {
         let mut templates = HashMap::new();
         for kernels in file.templates() {
@@ -56,18 +59,26 @@ impl<'a> Known<'a> {
                 .insert(kernels[0].template.as_str(), KnownTemplate { kernels, worst, devices });
         }
         let mut kernels: HashMap<_, _> = file.kernels.iter().map(|it| (it.identity, it)).collect();
-        let gone = unmatched(file, other);
-        for (instance, new) in unmatched(other, file) {
-            if let ([new], Some([old])) = (&new[..], gone.get(&instance).map(Vec::as_slice)) {
-                kernels.insert(new.identity, *old);
-            }
+        let (gone, new) = (unmatched(file, other), unmatched(other, file));
+        kernels.extend(sole_pairs(&gone, &new).map(|(old, new)| (new.identity, old)));
+
+        let (gone, new) = (of_own_templates(file, other), of_own_templates(other, file));
+        let mut renamed = BTreeMap::new();
+        for (old, new) in sole_pairs(&gone, &new) {
+            kernels.insert(new.identity, old);
+            renamed.insert(new.template.clone(), old.template.as_str());
         }
-        Self { file, kernels, templates }
+        Self { file, kernels, templates, renamed }
     }
 
     /// Empty for a new template.
     pub fn template(&self, name: &str) -> &'a [KernelRecord] {
-        self.templates.get(stored(name).as_str()).map_or(&[], |template| template.kernels)
+        self.known_template(name).map_or(&[], |template| template.kernels)
+    }
+
+    fn known_template(&self, name: &str) -> Option<&KnownTemplate<'a>> {
+        let name = stored(name);
+        self.templates.get(self.renamed.get(&name).copied().unwrap_or(&name))
     }
 
     pub fn kernel(&self, identity: Identity) -> Option<&'a KernelRecord> {
@@ -76,7 +87,7 @@ impl<'a> Known<'a> {
 
     pub fn has_template(&self, name: &Name) -> bool {
         self.kernels.contains_key(&name.identity())
-            || self.templates.contains_key(stored(name.template()).as_str())
+            || self.known_template(name.template()).is_some()
     }
 
     /// Kernels whose figures fell far enough that the baseline would let a real regression through,
@@ -114,7 +125,7 @@ impl<'a> Known<'a> {
             let here = here.map(|figure| (figure, Basis::Kernel));
             return here.or_else(|| Some((elsewhere()?, Basis::OtherArchitectures)));
         }
-        let template = self.templates.get(stored(name.template()).as_str())?;
+        let template = self.known_template(name.template())?;
         let basis = match template.devices.get(&target.device().renamed()) {
             Some(&had_body) if had_body || class != Some(Class::Real) => Basis::Template,
             _ => Basis::OtherArchitectures,
@@ -123,17 +134,42 @@ impl<'a> Known<'a> {
     }
 }
 
-/// The kernels of `file` whose signature `other` lacks, by their identity without parameters.
-fn unmatched<'a>(
-    file: &'a FileRecord,
-    other: &FileRecord,
-) -> HashMap<Identity, Vec<&'a KernelRecord>> {
-    let known: HashSet<Identity> = other.kernels.iter().map(|kernel| kernel.identity).collect();
-    let mut by_instance: HashMap<_, Vec<_>> = HashMap::new();
-    for kernel in file.kernels.iter().filter(|kernel| !known.contains(&kernel.identity)) {
-        if let Some(instance) = kernel.instance {
-            by_instance.entry(instance).or_default().push(kernel);
+type Groups<'a> = BTreeMap<Identity, Vec<&'a KernelRecord>>;
+
+fn grouped<'a>(
+    kernels: impl Iterator<Item = &'a KernelRecord>,
+    key: fn(&KernelRecord) -> Option<Identity>,
+) -> Groups<'a> {
+    let mut groups = Groups::new();
+    for kernel in kernels {
+        if let Some(key) = key(kernel) {
+            groups.entry(key).or_default().push(kernel);
         }
     }
-    by_instance
+    groups
+}
+
+/// The kernels that are alone under their key on both sides.
+fn sole_pairs<'a, 'b>(
+    old: &Groups<'a>,
+    new: &Groups<'b>,
+) -> impl Iterator<Item = (&'a KernelRecord, &'b KernelRecord)> {
+    new.iter().filter_map(|(key, new)| match (&old.get(key)?[..], &new[..]) {
+        ([old], [new]) => Some((*old, *new)),
+        _ => None,
+    })
+}
+
+/// The kernels of `file` that `other` lacks, by their identity without parameters.
+fn unmatched<'a>(file: &'a FileRecord, other: &FileRecord) -> Groups<'a> {
+    let known: HashSet<Identity> = other.kernels.iter().map(|kernel| kernel.identity).collect();
+    grouped(file.kernels.iter().filter(|it| !known.contains(&it.identity)), |it| it.instance)
+}
+
+/// The kernels of the templates that only `file` has, by their identity without a name.
+fn of_own_templates<'a>(file: &'a FileRecord, other: &FileRecord) -> Groups<'a> {
+    let known: HashSet<&str> =
+        other.templates().map(|kernels| kernels[0].template.as_str()).collect();
+    let own = file.templates().filter(|kernels| !known.contains(kernels[0].template.as_str()));
+    grouped(own.flatten(), |it| it.signature)
 }

@@ -14,6 +14,7 @@ pub(crate) mod package;
 mod pairing;
 mod record;
 pub(crate) mod setback;
+pub(crate) mod signals;
 
 use std::collections::HashMap;
 
@@ -21,7 +22,7 @@ use rayon::prelude::*;
 
 pub(crate) use comparison::Comparison;
 pub(crate) use format::is_snapshot;
-pub(crate) use kernel::KernelRecord;
+pub(crate) use kernel::{KernelRecord, LaunchRecord};
 pub(crate) use known::{Basis, Known, REGISTER_NOISE};
 use package::PackageRecord;
 pub(crate) use record::{FileRecord, Recorded};

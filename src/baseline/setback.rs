@@ -1,10 +1,9 @@
 //! The ways in which one kernel can get worse between two builds.
-//!
-//! Instruction counts drift with every compiler, so only a kind that appears or disappears counts.
 
 use super::kernel::{Figures, KernelRecord};
+use super::signals::{SIGNALS, Signal};
 use crate::gpu::Target;
-use crate::inventory::code::{Class, Counts, InstructionKind};
+use crate::inventory::code::{Class, Counts};
 use crate::inventory::resource::Resource;
 
 /// The gravest first.
@@ -12,12 +11,8 @@ use crate::inventory::resource::Resource;
 pub(crate) enum Setback {
     /// It was real, and is not now.
     Work,
-    Tensor,
-    Fp64,
-    WideLoads,
-    Malloc,
-    Printf,
-    Assert,
+    /// An index into `SIGNALS`.
+    Signal(usize),
 }
 
 /// One kernel, between two builds for one target.
@@ -30,54 +25,35 @@ pub(crate) struct Change {
 }
 
 impl Setback {
+    pub fn signal(self) -> Option<&'static Signal> {
+        match self {
+            Self::Work => None,
+            Self::Signal(index) => Some(SIGNALS[index]),
+        }
+    }
+
     /// Its name in JSON.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Work => "work",
-            Self::Tensor => "tensor",
-            Self::Fp64 => "fp64",
-            Self::WideLoads => "wide-loads",
-            Self::Malloc => "malloc",
-            Self::Printf => "printf",
-            Self::Assert => "assert",
-        }
+        self.signal().map_or("work", |signal| signal.name)
     }
 
     /// To follow a kernel's name.
     pub fn described(self) -> &'static str {
-        match self {
-            Self::Work => "became a stub",
-            Self::Tensor => "lost its tensor-core instructions",
-            Self::Fp64 => "gained FP64 instructions",
-            Self::WideLoads => "lost its wide loads",
-            Self::Malloc => "gained a malloc",
-            Self::Printf => "gained a printf",
-            Self::Assert => "gained an assert",
-        }
+        self.signal().map_or("became a stub", |signal| signal.described)
+    }
+
+    /// The same of the opposite change, if that is worth telling.
+    pub fn reversed(self) -> Option<&'static str> {
+        self.signal().map_or(Some("is no longer a stub"), |signal| signal.reversed)
     }
 
     /// Each with its counts.
-    fn between(old: &Counts, new: &Counts) -> impl Iterator<Item = (Self, [u64; 2])> + use<> {
-        let counts = |kinds: &[InstructionKind]| [old.sum(kinds), new.sum(kinds)];
-        let gained = |setback, kind| {
-            Some((setback, counts(&[kind]))).filter(|(_, [old, new])| *old == 0 && *new > 0)
-        };
-        let lost = |setback, kinds| {
-            Some((setback, counts(kinds))).filter(|(_, [old, new])| *old > 0 && *new == 0)
-        };
-        // Loads also give way to asynchronous copies, which are no worse.
-        let [narrow_before, narrow_now] = counts(&InstructionKind::NARROW_LOADS);
-        [
-            lost(Self::Tensor, &[InstructionKind::Tensor][..]),
-            gained(Self::Fp64, InstructionKind::Fp64),
-            lost(Self::WideLoads, &InstructionKind::WIDE_LOADS)
-                .filter(|_| narrow_now > narrow_before),
-            gained(Self::Malloc, InstructionKind::Malloc),
-            gained(Self::Printf, InstructionKind::Printf),
-            gained(Self::Assert, InstructionKind::Assert),
-        ]
-        .into_iter()
-        .flatten()
+    fn between(old: &Counts, new: &Counts) -> impl Iterator<Item = (Self, [u64; 2])> {
+        let signals = if old == new { &[][..] } else { &SIGNALS };
+        signals
+            .iter()
+            .enumerate()
+            .filter_map(|(at, it)| Some((Self::Signal(at), it.between(old, new)?)))
     }
 }
 

@@ -2,24 +2,27 @@ use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
-use jiff::Timestamp;
 use jiff::civil::Date;
-use jiff::tz::Offset;
 
 use super::output::Writes;
-use super::reading::Reading;
+use super::policy_file::{self, PolicyFile, today};
+use super::reading::{Reading, holds_snapshot};
 use super::{Failure, output};
 use crate::baseline::Snapshot;
+use crate::changes::Changes;
 use crate::device_code::BuildCode;
-use crate::diagnostic::{Origin, Problem};
+use crate::diagnostic::Problem;
 use crate::fault::Fault;
-use crate::input::{Build, Discovery, Exclusions, Extras, Place};
+use crate::files::{decode, open, read_capped};
+use crate::input::{Build, Discovery, Exclusion, Exclusions, Extras, Place};
 use crate::parse::Depth;
-use crate::policy::{Flag, Ignored, Policy, Typed, USUAL_PATHS, values};
+use crate::policy::{Flag, Policy, values};
 use crate::prose;
 use crate::report::text::write_problems;
 use crate::report::{ReportFormat, Repository};
-use crate::rules::{self, Outcome, Plan, VOCABULARY, Verdict};
+use crate::rules::{self, Outcome, Plan, Regressions, Review, Verdict};
+
+const MAX_DIFF_BYTES: u64 = 256 << 20;
 
 /// Hold artifacts to a policy
 #[derive(clap::Args)]
@@ -35,9 +38,12 @@ pub(super) struct CheckArgs {
     /// Files, folders or globs, in place of the policy's `artifacts`
     paths: Vec<String>,
 
-    /// The policy [default: cudagate.yml, cudagate.yaml or .github/cudagate.yml]
-    #[arg(short, long, value_name = "FILE")]
-    policy: Option<PathBuf>,
+    #[command(flatten)]
+    policy: PolicyFile,
+
+    /// Leave out files and members that match, besides the policy's `exclude`; may be repeated
+    #[arg(long, value_name = "GLOB", value_parser = Exclusions::parse)]
+    exclude: Vec<Exclusion>,
 
     /// The format for standard output
     #[arg(long, default_value = "text", ignore_case = true)]
@@ -59,7 +65,38 @@ pub(super) struct CheckArgs {
     requirements: RequirementFlags,
 
     #[command(flatten)]
+    review: ReviewFlags,
+
+    #[command(flatten)]
     reading: Reading,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Pull requests")]
+struct ReviewFlags {
+    /// A unified diff: findings land on its lines, and lint keeps to the functions that it touches
+    #[arg(long, value_name = "FILE")]
+    changes: Option<PathBuf>,
+
+    /// Accept the findings that only compare with the baseline; they stay in the report
+    #[arg(long)]
+    accept_changes: bool,
+
+    /// Let the findings that only compare with the baseline warn, and never fail
+    #[arg(long)]
+    warn_changes: bool,
+
+    /// The baseline is an earlier commit's that nobody approved, so it excuses no limit
+    #[arg(long)]
+    unreviewed_baseline: bool,
+
+    /// Compare with nothing, and skip `growth`
+    #[arg(long, conflicts_with = "baseline")]
+    no_baseline: bool,
+
+    /// Also save the build's snapshot, unless the run could not judge
+    #[arg(long, value_name = "FILE")]
+    snapshot: Option<PathBuf>,
 }
 
 #[derive(clap::Args)]
@@ -130,16 +167,18 @@ fn report(text: &str) -> Result<(ReportFormat, PathBuf), String> {
     Ok((ReportFormat::from_str(format, true)?, path.into()))
 }
 
-pub(super) fn today() -> Date {
-    Offset::UTC.to_datetime(Timestamp::now()).date()
-}
-
 impl CheckArgs {
     pub fn run(self) -> super::Fallible<Verdict> {
-        let policy = self.policy();
+        let policy = self.policy.load(
+            &self.paths,
+            &self.requirements.flags(),
+            self.today.unwrap_or_else(today),
+        );
         let mut taken: Vec<PathBuf> = self
-            .policy_paths()
+            .policy
+            .paths()
             .chain(self.paths.iter().map(Path::new))
+            .chain(self.review.changes.as_deref())
             .map(PathBuf::from)
             .collect();
         if let Ok(policy) = &policy {
@@ -154,15 +193,22 @@ impl CheckArgs {
                     .map(PathBuf::from),
             );
         }
-        let mut outcome = policy
-            .and_then(|policy| self.judge(&policy))
-            .unwrap_or_else(|Failure(problems)| Outcome { problems, ..Outcome::default() });
+        let repository = Repository::around_working_directory();
+        let (mut outcome, snapshot) = policy
+            .and_then(|policy| self.check(policy, &repository))
+            .unwrap_or_else(|Failure(problems)| (Outcome { problems, ..Outcome::default() }, None));
         if self.deny_warnings {
             outcome.deny_warnings();
         }
         // A report that cannot be written changes the verdict, which the others must then show.
-        let (mut reports, repository) = (Vec::new(), Repository::around_working_directory());
+        let mut reports = Vec::new();
         let mut taken: Vec<&Path> = taken.iter().map(PathBuf::as_path).collect();
+        if let Some((path, snapshot)) = self.review.snapshot.as_ref().zip(snapshot) {
+            let saved = output::check_destination(path, Writes::Snapshot, &taken)
+                .and_then(|()| output::save(path, false, |out| write!(out, "{snapshot}")));
+            outcome.problems.extend(saved.err());
+            taken.push(path);
+        }
         for (format, path) in &self.report {
             match output::check_destination(path, Writes::Text, &taken) {
                 Ok(()) => reports.push((format, path)),
@@ -186,45 +232,63 @@ impl CheckArgs {
         Ok(outcome.verdict())
     }
 
-    /// The one that was asked for, or all the usual ones that are there. The first is read.
-    fn policy_paths(&self) -> impl Iterator<Item = &Path> {
-        let usual = USUAL_PATHS.into_iter().map(Path::new);
-        let usual = usual.filter(|path| self.policy.is_none() && path.symlink_metadata().is_ok());
-        self.policy.as_deref().into_iter().chain(usual)
+    /// Also gives the build's snapshot, if one was asked for and can be had.
+    fn check(
+        &self,
+        mut policy: Policy,
+        repository: &Repository,
+    ) -> super::Fallible<(Outcome, Option<Snapshot>)> {
+        policy.exclude.extend(self.exclude.clone());
+        let mut contradictions = policy.contradictions();
+        let mut skipped = None;
+        if self.review.no_baseline {
+            let keys = Vec::from_iter(
+                policy.drop_key("baseline").into_iter().map(|key| format!("`{key}`")),
+            );
+            skipped = (!keys.is_empty())
+                .then(|| format!("there is no baseline, so {} was not judged", prose::list(&keys)));
+            // A first run may have nothing to do but to save its snapshot.
+            let is_first = policy.requirements().next().is_none() && self.review.snapshot.is_some();
+            contradictions = if is_first { Vec::new() } else { policy.contradictions() };
+        }
+        if !contradictions.is_empty() {
+            return Err(Failure(contradictions));
+        }
+        if rules::judges_artifacts(&policy) || self.review.snapshot.is_some() {
+            policy_file::artifacts(&policy, "check")?;
+        }
+        let review = Review {
+            changes: self
+                .review
+                .changes
+                .as_deref()
+                .map(|path| changes(path, repository))
+                .transpose()?,
+            regressions: match self.review {
+                ReviewFlags { accept_changes: true, .. } => Regressions::Accepted,
+                ReviewFlags { warn_changes: true, .. } => Regressions::Warned,
+                _ => Regressions::Judged,
+            },
+            is_unreviewed: self.review.unreviewed_baseline,
+            snapshot_command: self.snapshot_command(&policy),
+        };
+        let (mut outcome, snapshot) = self.judge(&policy, &review)?;
+        outcome.notes.extend(skipped);
+        Ok((outcome, snapshot))
     }
 
-    fn policy(&self) -> super::Fallible<Policy> {
-        let mut paths = self.policy_paths();
-        let (path, today) = (paths.next(), self.today.unwrap_or_else(today));
-        let mut policy =
-            Policy::load(path, &self.requirements.flags(), today, &VOCABULARY).map_err(Failure)?;
-        if let (Some(path), Some(start)) = (path, &policy.start) {
-            for other in paths.filter(|other| other.canonicalize().ok() != path.canonicalize().ok())
-            {
-                policy.ignored.push(Ignored {
-                    message: format!(
-                        "{} is not read, since {} comes first",
-                        other.display(),
-                        path.display()
-                    ),
-                    cure: "merge the two, or choose one with -p".into(),
-                    origin: Origin::Policy(start.clone()),
-                });
-            }
+    /// With what this run was told and the policy does not say.
+    fn snapshot_command(&self, policy: &Policy) -> Option<String> {
+        let quoted = |word: &str| shlex::try_quote(word).map_or(word.into(), String::from);
+        let mut words = Vec::from_iter(self.paths.iter().map(|path| quoted(path)));
+        words.extend(
+            self.policy.policy.iter().map(|path| format!("-p {}", quoted(&path.to_string_lossy()))),
+        );
+        if !words.is_empty() || self.requirements.baseline.is_some() {
+            let baseline = rules::baseline(policy)?.value;
+            words.extend(holds_snapshot(baseline).then(|| format!("-o {}", quoted(baseline))));
         }
-        if !self.paths.is_empty() {
-            let argument = |path: &String| Typed {
-                value: path.clone(),
-                origin: Origin::Flag(path.as_str().into()),
-            };
-            policy.artifacts = self.paths.iter().map(argument).collect();
-        }
-        if policy.artifacts.is_empty() && rules::judges_artifacts(&policy) {
-            return Err(Problem::new("there is nothing to check")
-                .with_hint("pass a path, or set `artifacts` in the policy")
-                .into());
-        }
-        Ok(policy)
+        (!words.is_empty()).then(|| format!("cudagate snapshot {}", words.join(" ")))
     }
 
     fn baseline(&self, policy: &Policy) -> super::Fallible<Option<Snapshot>> {
@@ -236,7 +300,11 @@ impl CheckArgs {
             .map_err(|Failure(problems)| Failure(problems.into_iter().map(at_setting).collect()))
     }
 
-    fn judge(&self, policy: &Policy) -> super::Fallible<Outcome> {
+    fn judge(
+        &self,
+        policy: &Policy,
+        review: &Review,
+    ) -> super::Fallible<(Outcome, Option<Snapshot>)> {
         let baseline = self.baseline(policy)?;
         let with = rules::lenders(policy);
         let lenders = self.reading.lenders(&Vec::from_iter(with.iter().map(|it| it.value.clone())));
@@ -255,11 +323,15 @@ impl CheckArgs {
         let mut formats = self.report.iter().map(|(format, _)| format).chain([&self.format]);
         let shows_matrix = formats.any(|&format| format == ReportFormat::Markdown);
         let plan = Plan::new(policy, &discovery);
-        let depths = |place: &_, inventory: &_| plan.depths(place, inventory);
+        let depths = |place: &_, inventory: &_| match self.review.snapshot {
+            Some(_) => Depth::Counts.throughout(inventory),
+            None => plan.depths(place, inventory),
+        };
         let extras = Extras {
             the_rest: shows_matrix,
             stacks_from: plan.stacks_from(),
             weigh_without: plan.weighs.then(Vec::new),
+            watched: review.changes.as_ref().map(Changes::watched_lines),
         };
         // The process is about to end, and freeing a large inventory takes a tenth of a second.
         let mut build =
@@ -273,16 +345,18 @@ impl CheckArgs {
         }
         let build_code = ManuallyDrop::new(BuildCode::new(&build));
         let sources = rules::CheckedSources::read(policy);
-        let mut outcome = rules::judge(policy, &build_code, &sources, baseline.as_ref());
+        let mut outcome = rules::judge(policy, &build_code, &sources, baseline.as_ref(), review);
         if !problems.is_empty() {
             // These are the causes; the rules would only add that there was nothing to judge.
             outcome.problems = problems;
         }
+        let saves = self.review.snapshot.is_some() && outcome.verdict() != Verdict::Error;
+        let snapshot = saves.then(|| rules::snapshot(policy, &build_code, &sources));
         if shows_matrix {
             drop(ManuallyDrop::into_inner(build_code));
             add_matrix(policy, &mut build, &mut outcome);
         }
-        Ok(outcome)
+        Ok((outcome, snapshot))
     }
 
     fn has_device_code<'a>(&self, patterns: impl Iterator<Item = &'a str>) -> bool {
@@ -294,6 +368,15 @@ impl CheckArgs {
             .files()
             .is_empty()
     }
+}
+
+fn changes(path: &Path, repository: &Repository) -> Result<Changes, Problem> {
+    let bytes = open(path)
+        .and_then(|file| read_capped(file, MAX_DIFF_BYTES, "diff"))
+        .map_err(|error| error.to_string());
+    bytes.and_then(|bytes| Changes::parse(&decode(&bytes), &repository.top())).map_err(|cause| {
+        Problem::new(format!("cannot read the changes in {}: {cause}", path.display()))
+    })
 }
 
 /// The matrix needs images that the verdict did not, so a fault in one of those is only a note.

@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
-use super::check::today;
 use super::output::Writes;
+use super::policy_file::today;
 use super::reading::Reading;
 use super::{Fallible, output};
 use crate::device_code::BuildCode;
@@ -12,7 +12,7 @@ use crate::paths::with_slashes;
 use crate::policy::{Policy, USUAL_PATHS};
 use crate::printable::printable;
 use crate::prose;
-use crate::rules::{VOCABULARY, Verdict, judge};
+use crate::rules::{CheckedSources, Review, VOCABULARY, Verdict, judge};
 
 /// A longer policy is not one that a maintainer would read.
 const MOST_LINES: usize = 150;
@@ -105,7 +105,9 @@ fn fault(text: &str, build_code: &BuildCode) -> Option<String> {
         Ok(policy) => policy,
         Err(problems) => return problems.into_iter().next().map(|problem| problem.message),
     };
-    let outcome = judge(&policy, build_code, &crate::rules::CheckedSources::default(), None);
+    let mut outcome =
+        judge(&policy, build_code, &CheckedSources::default(), None, &Review::default());
+    outcome.problems.extend(policy.contradictions());
     let mut messages = outcome
         .problems
         .iter()

@@ -6,6 +6,7 @@ mod init;
 mod inspect;
 mod occupancy;
 mod output;
+mod policy_file;
 mod progress;
 mod reading;
 mod reference;

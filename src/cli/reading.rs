@@ -1,6 +1,7 @@
 //! How the commands read artifacts and snapshots.
 
 use std::collections::HashSet;
+use std::fs::File;
 use std::path::Path;
 
 use super::progress::Bar;
@@ -18,7 +19,6 @@ use crate::paths::with_slashes;
 use crate::policy::values::size;
 use crate::prose;
 
-/// torch's snapshot is 6 MB.
 const MAX_SNAPSHOT_BYTES: u64 = 128 << 20;
 
 #[derive(clap::Args)]
@@ -90,13 +90,14 @@ impl Reading {
 
     /// `path` is a snapshot, or an artifact to take one of.
     pub fn snapshot_of(&self, path: &str, exclude: &Exclusions) -> Fallible<Snapshot> {
-        let file = open(Path::new(path)).or_else(|_| open(Path::new(&with_slashes(path)))).ok();
-        let starts_like_one = |file: &std::fs::File| {
-            Bytes::whole(file)
-                .and_then(|bytes| bytes.up_to(0, 256))
-                .is_ok_and(|head| is_snapshot(&head))
-        };
-        let Some(file) = file.filter(starts_like_one) else {
+        let Some(file) = open_snapshot(path) else {
+            if let Err(Failure(problems)) = discover(&[path.to_owned()], &Exclusions::default()) {
+                let hint = match path {
+                    "auto" => "`baseline: auto` is an input of the Action, and not of the policy or the command".into(),
+                    _ => format!("if it is a lock, write it with `cudagate snapshot -o {path}` and commit it"),
+                };
+                return Err(Failure(problems.into_iter().map(|it| it.with_hint(&hint)).collect()));
+            }
             let build =
                 self.complete(&[path.to_owned()], exclude).map_err(|Failure(problems)| {
                     let not_one = |problem: Problem| {
@@ -117,6 +118,16 @@ impl Reading {
         snapshot.exclude(exclude);
         Ok(snapshot)
     }
+}
+
+fn open_snapshot(path: &str) -> Option<File> {
+    let file = open(Path::new(path)).or_else(|_| open(Path::new(&with_slashes(path)))).ok()?;
+    let head = Bytes::whole(&file).and_then(|bytes| bytes.up_to(0, 256)).ok()?;
+    is_snapshot(&head).then_some(file)
+}
+
+pub(super) fn holds_snapshot(path: &str) -> bool {
+    open_snapshot(path).is_some()
 }
 
 /// Refuses a path that matches nothing.

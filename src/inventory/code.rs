@@ -2,6 +2,8 @@
 
 #![cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the commands read these"))]
 
+use std::collections::{BTreeSet, HashMap};
+
 use super::SourceLine;
 
 /// What a kernel can do. Work is a write to memory that outlasts the kernel, or a call of unknown code.
@@ -45,7 +47,8 @@ impl Class {
     }
 }
 
-/// A kind of instruction that is counted. A load is from global memory, and is named by its bytes.
+/// A kind of instruction that is counted. Loads, stores and asynchronous copies are of global
+/// memory, and are named by their bytes. One instruction can be of several kinds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum InstructionKind {
     Fp64,
@@ -59,11 +62,39 @@ pub(crate) enum InstructionKind {
     Printf,
     Assert,
     Malloc,
+    // Those from here on are not counted in PTX, nor in the toolkit's own subroutines.
+    Store1,
+    Store2,
+    Store4,
+    Store8,
+    Store16,
+    Store32,
+    Async4,
+    Async8,
+    Async16,
+    BulkLoad,
+    BulkStore,
+    ReadOnlyLoad,
+    /// A load with no hint for any cache.
+    PlainLoad,
+    /// Counted in subroutines too.
+    Barrier,
+    SharedRead,
+    SharedWrite,
+    /// Without compare-and-swap, which brings its own loop.
+    Atomic,
+    LoadInLoop,
+    AtomicInLoop,
+    Fp32,
+    /// Those of `Fp32` that flush denormals to zero, as fast math has it.
+    Fp32Flushing,
+    Division64,
+    IeeeDivision,
 }
 
 impl InstructionKind {
     /// Each with its name in JSON and in a snapshot.
-    pub const ALL: [(Self, &str); 11] = [
+    pub const ALL: [(Self, &str); 34] = [
         (Self::Fp64, "fp64"),
         (Self::Tensor, "tensor"),
         (Self::Load1, "load1"),
@@ -75,37 +106,107 @@ impl InstructionKind {
         (Self::Printf, "printf"),
         (Self::Assert, "assert"),
         (Self::Malloc, "malloc"),
+        (Self::Store1, "store1"),
+        (Self::Store2, "store2"),
+        (Self::Store4, "store4"),
+        (Self::Store8, "store8"),
+        (Self::Store16, "store16"),
+        (Self::Store32, "store32"),
+        (Self::Async4, "async4"),
+        (Self::Async8, "async8"),
+        (Self::Async16, "async16"),
+        (Self::BulkLoad, "bulk_load"),
+        (Self::BulkStore, "bulk_store"),
+        (Self::ReadOnlyLoad, "readonly"),
+        (Self::PlainLoad, "plain"),
+        (Self::Barrier, "sync"),
+        (Self::SharedRead, "lds"),
+        (Self::SharedWrite, "sts"),
+        (Self::Atomic, "atomic"),
+        (Self::LoadInLoop, "loop_load"),
+        (Self::AtomicInLoop, "loop_atomic"),
+        (Self::Fp32, "fp32"),
+        (Self::Fp32Flushing, "ftz"),
+        (Self::Division64, "div64"),
+        (Self::IeeeDivision, "ieee"),
     ];
 
-    pub const NARROW_LOADS: [Self; 4] = [Self::Load1, Self::Load2, Self::Load4, Self::Load8];
-    pub const WIDE_LOADS: [Self; 2] = [Self::Load16, Self::Load32];
+    /// These three are in the order of their bytes.
+    pub const LOADS: [Self; 6] =
+        [Self::Load1, Self::Load2, Self::Load4, Self::Load8, Self::Load16, Self::Load32];
+    pub const STORES: [Self; 6] =
+        [Self::Store1, Self::Store2, Self::Store4, Self::Store8, Self::Store16, Self::Store32];
+    pub const ASYNC_COPIES: [Self; 3] = [Self::Async4, Self::Async8, Self::Async16];
 
-    pub fn load(bytes: u32) -> Option<Self> {
-        let mut loads = Self::NARROW_LOADS.into_iter().chain(Self::WIDE_LOADS);
-        loads.nth(bytes.checked_ilog2()? as usize)
+    /// The one of `kinds` that moves so many bytes.
+    pub fn sized(kinds: &[Self], bytes: u32) -> Option<Self> {
+        kinds.iter().copied().find(|kind| kind.bytes() == bytes)
+    }
+
+    /// What a load, a store or a copy moves for each thread; 0 for any other.
+    pub fn bytes(self) -> u32 {
+        match self {
+            Self::Load1 | Self::Store1 => 1,
+            Self::Load2 | Self::Store2 => 2,
+            Self::Load4 | Self::Store4 | Self::Async4 => 4,
+            Self::Load8 | Self::Store8 | Self::Async8 => 8,
+            Self::Load16 | Self::Store16 | Self::Async16 => 16,
+            Self::Load32 | Self::Store32 => 32,
+            _ => 0,
+        }
     }
 }
 
 /// Static counts: each instruction once, however often it runs.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Counts([u32; InstructionKind::ALL.len()]);
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Counts {
+    counts: [u32; InstructionKind::ALL.len()],
+    /// Not for PTX, or from an older snapshot, which have only the kinds up to `Malloc`.
+    pub has_all_kinds: bool,
+}
 
 impl Counts {
+    pub fn new(has_all_kinds: bool) -> Self {
+        Self { counts: [0; InstructionKind::ALL.len()], has_all_kinds }
+    }
+
     pub fn get(&self, kind: InstructionKind) -> u32 {
-        self.0[kind as usize]
+        self.counts[kind as usize]
+    }
+
+    pub fn known(&self, kind: InstructionKind) -> Option<u32> {
+        (self.has_all_kinds || kind <= InstructionKind::Malloc).then(|| self.get(kind))
     }
 
     pub fn sum(&self, kinds: &[InstructionKind]) -> u64 {
         kinds.iter().map(|&kind| u64::from(self.get(kind))).sum()
     }
 
+    /// What the instructions of these kinds move together, for one thread.
+    pub fn bytes(&self, kinds: impl IntoIterator<Item = InstructionKind>) -> u64 {
+        kinds.into_iter().map(|kind| u64::from(self.get(kind)) * u64::from(kind.bytes())).sum()
+    }
+
     pub fn add(&mut self, kind: InstructionKind, count: u32) {
-        self.0[kind as usize] = self.get(kind).saturating_add(count);
+        self.counts[kind as usize] = self.get(kind).saturating_add(count);
     }
 
     pub fn raise_to(&mut self, other: &Self) {
-        self.0.iter_mut().zip(other.0).for_each(|(own, other)| *own = other.max(*own));
+        self.counts.iter_mut().zip(other.counts).for_each(|(own, other)| *own = other.max(*own));
+        self.has_all_kinds &= other.has_all_kinds;
     }
+}
+
+/// The lines that a change has added, by the names of their files.
+pub(crate) type WatchedLines = HashMap<String, BTreeSet<u32>>;
+
+/// One of those that a kernel has code from.
+#[derive(Clone, Debug)]
+pub(crate) struct WatchedLine {
+    pub line: SourceLine,
+    /// Of the instructions that it, or what it inlines, compiles to.
+    pub kinds: BTreeSet<InstructionKind>,
+    pub uses_stack: bool,
 }
 
 /// What a kernel keeps in local memory.

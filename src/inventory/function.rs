@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use super::code::{Class, Counts, Stack};
+use super::code::{Class, Counts, Stack, WatchedLine};
 use crate::names::Name;
 
 /// A kernel or device function in one image. PTX has no final register or memory figures.
@@ -47,6 +47,8 @@ pub struct Function {
     pub(crate) counts: Option<Box<Counts>>,
     /// Also `None` without local memory, or if no finding could need it.
     pub(crate) stack: Option<Box<Stack>>,
+    /// The lines of a change that it has code from.
+    pub(crate) watched: Box<[WatchedLine]>,
 }
 
 impl Function {
@@ -72,6 +74,7 @@ impl Function {
             class: None,
             counts: None,
             stack: None,
+            watched: Box::default(),
         }
     }
 }

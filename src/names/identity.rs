@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 
 use super::Name;
 use super::demangle::undecorated;
-use super::readable::split_parameters;
+use super::readable::{NameParts, split_parameters};
 
 /// A digest of a kernel's stable signature. Snapshots store it, so its recipe is fixed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -32,6 +32,14 @@ impl Name {
     /// Like `identity`, of the name and the template arguments alone.
     pub(crate) fn identity_without_parameters(&self) -> Identity {
         self.digest_of(split_parameters(&stable(self.demangled())).0)
+    }
+
+    /// Like `identity`, of the template arguments and the parameters alone. An `extern "C"` kernel's
+    /// are known only by their size.
+    pub(crate) fn identity_without_name(&self, parameter_bytes: Option<u32>) -> Identity {
+        let NameParts { arguments, parameters, .. } = self.signature();
+        let parameters = parameters.unwrap_or_else(|| format!("{parameter_bytes:?}"));
+        self.digest_of(&format!("<{}>({parameters})", arguments.unwrap_or_default()))
     }
 
     fn digest_of(&self, signature: &str) -> Identity {

@@ -5,6 +5,7 @@ use std::io;
 use super::{Depth, cubin, fatbin, ptx};
 use crate::bytes::{Bytes, invalid};
 use crate::gpu::{Arch, Version};
+use crate::inventory::code::WatchedLines;
 use crate::inventory::{Function, Image, ImageKind};
 use crate::names::Interner;
 
@@ -22,15 +23,16 @@ pub(super) struct PayloadFacts {
 
 /// How much to make of a payload that is expanded anyway.
 #[derive(Clone, Copy)]
-pub(super) struct PayloadDetail {
+pub(super) struct PayloadDetail<'a> {
     pub depth: Depth,
     /// Below `Depth::Counts`, the size from which a stack's contents are wanted.
     pub stacks_from: Option<u64>,
     /// Whether to hold a recorded stack of 0 against the code, all of which that reads.
     pub checks_stacks: bool,
+    pub watched: Option<&'a WatchedLines>,
 }
 
-impl PayloadDetail {
+impl PayloadDetail<'_> {
     pub fn wants_stack_of(self, function: &Function) -> bool {
         let bytes = if function.local_unbounded {
             u64::MAX

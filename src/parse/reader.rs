@@ -13,6 +13,7 @@ use super::host::registration;
 use super::layout::{Layout, Payload};
 use crate::bytes::{Bytes, invalid};
 use crate::fault::{Fault, past_limit};
+use crate::inventory::code::WatchedLines;
 use crate::inventory::{Image, ImageKind, Inventory};
 use crate::names::Interner;
 
@@ -50,6 +51,11 @@ pub(crate) trait Job: Sync {
     /// Whether local memory matters to it below `Depth::Counts`.
     fn checks_stacks(&self) -> bool {
         true
+    }
+
+    /// The source lines of which it wants to know which kernels have code from them.
+    fn watched(&self) -> Option<&WatchedLines> {
+        None
     }
 
     /// Announces bytes about to be expanded; an error refuses them.
@@ -171,7 +177,12 @@ impl Reader {
             job.census().check()?;
             let mut images = Vec::new();
             let checks_stacks = depth == Depth::Counts || job.checks_stacks();
-            let detail = PayloadDetail { depth, stacks_from: job.stacks_from(), checks_stacks };
+            let detail = PayloadDetail {
+                depth,
+                stacks_from: job.stacks_from(),
+                checks_stacks,
+                watched: job.watched(),
+            };
             for (at, outcome) in self.read_payload(bytes, payload, images_of(payload), detail) {
                 let image = completed(images_of(payload)[at].clone(), outcome, payload.offset);
                 job.census().add(Item::Function, image.functions.as_ref().map_or(0, Vec::len))?;

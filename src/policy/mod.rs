@@ -12,7 +12,7 @@ mod settings;
 pub(crate) mod values;
 mod yaml;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
 use jiff::civil::Date;
@@ -136,10 +136,8 @@ impl Policy {
             let origin = Origin::Flag(format!("--{}={}", flag.name, flag.values.join(",")).into());
             reader.top_entry(&MapEntry::of_flag(flag.key, &flag.values, &origin), &mut policy);
         }
-        let problems =
-            if reader.problems.is_empty() { policy.contradictions() } else { reader.problems };
-        if !problems.is_empty() {
-            return Err(problems);
+        if !reader.problems.is_empty() {
+            return Err(reader.problems);
         }
         let has_expired =
             |item: &mut Override| item.until.as_ref().is_some_and(|until| until.value < today);
@@ -158,8 +156,39 @@ impl Policy {
         self.layers().flat_map(SettingsLayer::requirements)
     }
 
+    pub fn replace_artifacts(&mut self, arguments: &[String]) {
+        let typed = |path: &String| Typed {
+            value: path.clone(),
+            origin: Origin::Flag(path.as_str().into()),
+        };
+        self.artifacts = arguments.iter().map(typed).collect();
+    }
+
+    /// Takes out a key, and the requirements that can do nothing without it. Gives the names of those.
+    pub fn drop_key(&mut self, key: &str) -> BTreeSet<&'static str> {
+        let others: HashSet<String> =
+            self.requirements().map(|it| it.key.info().path()).filter(|it| it != key).collect();
+        let needs_it = |written: &Written| {
+            let needs = written.demand.as_ref().and_then(|demand| demand.needs);
+            needs.is_some_and(|(keys, _)| {
+                keys.contains(&key) && !keys.iter().any(|&it| others.contains(it))
+            })
+        };
+        let mut dropped = BTreeSet::new();
+        for layer in self.overrides.iter_mut().map(|item| &mut item.layer).chain([&mut self.top]) {
+            layer.written.retain(|written| written.key.info().path() != key);
+            dropped.extend(
+                layer
+                    .written
+                    .extract_if(.., |it| needs_it(it))
+                    .map(|it| it.key.info().outer_name()),
+            );
+        }
+        dropped
+    }
+
     /// Settings that would do nothing, and so let a build pass unchecked.
-    fn contradictions(&self) -> Vec<Problem> {
+    pub fn contradictions(&self) -> Vec<Problem> {
         let required: HashSet<String> =
             self.requirements().map(|written| written.key.info().path()).collect();
         let (mut problems, mut told) = (Vec::new(), HashSet::new());

@@ -95,6 +95,29 @@ fn plain(text: &str) -> String {
     escaped
 }
 
+/// A sentence of ours inside an HTML block, where Markdown is not read.
+pub(super) fn html(text: &str) -> String {
+    let mut html = String::new();
+    for (index, part) in printable(text).split('`').enumerate() {
+        let part = part
+            .replace('&', "&amp;")
+            .replace('<', "&lt;")
+            .replace('>', "&gt;")
+            .replace('"', "&quot;");
+        match index % 2 {
+            1 => html += &format!("<code>{part}</code>"),
+            // A mention or an issue's number would become a link.
+            _ => {
+                html += &part
+                    .replace('#', "#&#8203;")
+                    .replace('@', "@&#8203;")
+                    .replace("://", "&#8203;://")
+            }
+        }
+    }
+    html
+}
+
 /// A CSV cell that a spreadsheet does not take for a formula.
 pub(super) fn cell(text: &str) -> String {
     let quote = if text.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };

@@ -15,6 +15,8 @@ pub(super) fn write(outcome: &Outcome, out: &mut dyn Write) -> io::Result<()> {
         head: Value,
         #[serde(serialize_with = "one_at_a_time")]
         findings: &'a [Finding],
+        #[serde(serialize_with = "one_at_a_time")]
+        accepted: &'a [Finding],
     }
     let checked = &outcome.checked;
     let head = json!({
@@ -37,7 +39,7 @@ pub(super) fn write(outcome: &Outcome, out: &mut dyn Write) -> io::Result<()> {
         "problems": outcome.problems.iter().map(problem).collect::<Value>(),
         "notes": outcome.notes,
     });
-    write_json(&CheckReport { head, findings: &outcome.findings }, out)
+    write_json(&CheckReport { head, findings: &outcome.findings, accepted: &outcome.accepted }, out)
 }
 
 fn one_at_a_time<S: serde::Serializer>(

@@ -1,52 +1,51 @@
-//! A step summary: the verdict, the findings, the matrix, and the changes since the baseline.
+//! A step summary: what a comment says, the other findings, and the tables, folded.
 
 use std::io::{self, Write};
 
 use super::escape::{code, sentence};
-use super::summary::{self, bounded};
-use super::{diff, matrix, table};
-use crate::diagnostic::{Location, Origin};
+use super::summary::bounded;
+use super::{Repository, comment, diff, matrix, table};
 use crate::prose;
-use crate::rules::{Finding, Outcome, Tally};
+use crate::rules::{Outcome, Tally};
 
-/// GitHub drops a summary above 1 MiB whole. The matrix and the diff have bounds of their own.
+/// GitHub drops a summary above 1 MiB whole. The other parts have bounds of their own.
 const MOST_BYTES: usize = 400 << 10;
-const MOST_FINDINGS: usize = 100;
+const MOST_FINDINGS: usize = 30;
 
-pub(super) fn write(outcome: &Outcome, out: &mut dyn Write) -> io::Result<()> {
-    writeln!(
-        out,
-        "## cudagate: {}\n\n{}\n",
-        summary::verdict(outcome),
-        sentence(&summary::counts(outcome))
-    )?;
-    for problem in outcome.problems.iter().take(MOST_FINDINGS / 10) {
-        let at = problem.origin.as_ref().and_then(Origin::location);
-        let at = at.map(|at| format!(" at {}", line(at))).unwrap_or_default();
-        writeln!(out, "**error**{at}: {}\n", sentence(&summary::problem(problem)))?;
+pub(super) fn write(
+    outcome: &Outcome,
+    repository: &Repository,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    write!(out, "{}", comment::lead(outcome, repository))?;
+    let others = outcome.findings.iter().filter(|finding| !finding.is_of_the_change);
+    let others = Vec::from_iter(others.map(|it| comment::entry(it, it.level.name(), repository)));
+    if !others.is_empty() {
+        let title =
+            if others.len() < outcome.findings.len() { "Other findings" } else { "Findings" };
+        write!(out, "#### {title}\n\n{}", comment::entries(others, MOST_FINDINGS, MOST_BYTES))?;
     }
-    let mut bytes = 0;
-    let has_room = |row: &Vec<String>| {
-        bytes += row.iter().map(String::len).sum::<usize>();
-        bytes < MOST_BYTES
-    };
-    let rows = outcome.findings.iter().take(MOST_FINDINGS).map(row);
-    let rows: Vec<_> = rows.take_while(has_room).collect();
-    let shown = rows.len();
-    if shown > 0 {
-        let titles = ["Level", "Rule", "File", "Finding"].map(String::from);
-        writeln!(out, "### Findings\n\n{}", table::markdown(&titles, rows))?;
-    }
-    if let Some(matrix) = &outcome.matrix {
-        write!(out, "{}", matrix::markdown(matrix, &outcome.findings))?;
-    }
-    if !outcome.requirements.is_empty() {
-        writeln!(out, "### What was checked\n\n{}", checked(&outcome.requirements))?;
-    }
-    for note in summary::left_out(outcome.findings.len(), shown).iter().chain(&outcome.notes) {
+    for note in &outcome.notes {
         writeln!(out, "Note: {}.\n", sentence(&bounded(note)))?;
     }
-    outcome.diff.iter().try_for_each(|changes| diff::markdown::write(changes, out))
+    let mut changes = Vec::new();
+    outcome.diff.iter().try_for_each(|it| diff::markdown::write_body(it, &mut changes))?;
+    let loads = outcome.matrix.as_ref().map(|it| matrix::markdown(it, &outcome.findings));
+    let checked = (!outcome.requirements.is_empty()).then(|| checked(&outcome.requirements));
+    for (title, body) in [
+        ("What loads where", loads.unwrap_or_default()),
+        ("What was checked", checked.unwrap_or_default()),
+        ("The changes, file by file", String::from_utf8_lossy(&changes).into()),
+    ] {
+        if !body.is_empty() {
+            writeln!(
+                out,
+                "<details><summary>{title}</summary>\n\n{}\n\n</details>\n",
+                body.trim_end()
+            )?;
+        }
+    }
+    Ok(())
 }
 
 /// A row for each key, with the overrides that set it too.
@@ -65,23 +64,4 @@ fn checked(tallies: &[Tally]) -> String {
     };
     let titles = ["Requirement", "Judged", "Met", "Broken", "Not measured"].map(String::from);
     table::markdown(&titles, rows.into_iter().map(row))
-}
-
-fn line(at: &Location) -> String {
-    code(&format!("{}:{}", bounded(&at.path), at.line))
-}
-
-/// The message unfolds to its line, its evidence and its cure.
-fn row(finding: &Finding) -> Vec<String> {
-    let at = finding.location().map(|at| format!("At {}.", line(at)));
-    let details = finding.details.iter().map(|line| code(&bounded(line.trim())));
-    let cure = format!("To fix it, {}.", sentence(&bounded(finding.cure())));
-    let folded = prose::join(at.into_iter().chain(details).chain([cure]), "<br>");
-    let message = sentence(&bounded(&finding.message));
-    vec![
-        format!("**{}**", finding.level.name()),
-        code(finding.rule.id),
-        finding.file().map(|file| code(&bounded(&file))).unwrap_or_default(),
-        format!("<details><summary>{message}</summary>{folded}</details>"),
-    ]
 }

@@ -124,20 +124,22 @@ pub(super) fn markdown(matrix: &Matrix, findings: &[Finding]) -> String {
     if rows.is_empty() {
         return String::new();
     }
-    let gpus = matrix.gpus.iter().map(|gpu| gpu.described());
-    let titles: Vec<String> = ["File".into(), "Result".into()].into_iter().chain(gpus).collect();
+    // A column for each GPU would scroll sideways, so the GPUs that fare alike share a row.
+    let mut text = String::new();
     let names = shorten_apart(&Vec::from_iter(rows.iter().map(|(name, _)| name)), 120);
-    let cells = |((_, row), name): (&(_, &MatrixRow), &String)| {
-        let is_here = |finding: &&Finding| finding.place.as_ref() == Some(&row.place);
-        let own: Vec<&Finding> = findings.iter().filter(is_here).collect();
-        let cell = |(tally, gpu)| markdown_cell(&tally, row.kernels, gpu, &own);
-        let cells = row.cells.iter().map(|cell| cell.judged).zip(&matrix.gpus).map(cell);
-        [code(name), result(&own)].into_iter().chain(cells).collect()
-    };
-    let rows: Vec<Vec<String>> = rows.iter().zip(&names).map(cells).collect();
-    let mut text = format!("### What loads where\n\n{}\n", table::markdown(&titles, rows.clone()));
-    if rows.iter().any(|row| row[2..].iter().any(|cell| cell.starts_with("**"))) {
-        text += "A cell is bold if a finding names its GPU.\n\n";
+    for ((_, row), name) in rows.iter().zip(&names) {
+        let own =
+            Vec::from_iter(findings.iter().filter(|it| it.place.as_ref() == Some(&row.place)));
+        let mut alike: Vec<Vec<String>> = Vec::new();
+        for (cell, gpu) in row.cells.iter().zip(&matrix.gpus) {
+            let loads = markdown_cell(&cell.judged, row.kernels, gpu, &own);
+            match alike.iter_mut().find(|cells| cells[1] == loads) {
+                Some(cells) => cells[0] += &format!(", {}", gpu.described()),
+                None => alike.push(vec![gpu.described(), loads]),
+            }
+        }
+        let table = table::markdown(&["GPUs".into(), "Loads".into()], alike);
+        text += &format!("{}: {}\n\n{table}\n", code(name), result(&own));
     }
     if hidden > 0 {
         text += &format!("{} not shown.\n\n", prose::count(hidden, "smaller file"));

@@ -1,5 +1,6 @@
 //! One file per format. These only render: every fact comes from the modules before them.
 
+mod comment;
 pub(crate) mod diff;
 mod escape;
 mod github;
@@ -37,8 +38,10 @@ pub(crate) enum ReportFormat {
     Sarif,
     /// GitHub Actions annotations
     Github,
-    /// A step summary or a pull request comment
+    /// A step summary
     Markdown,
+    /// A pull request comment: what changed, or nothing at all
+    Comment,
     /// JUnit XML
     Junit,
     /// GitLab Code Quality
@@ -58,7 +61,8 @@ impl ReportFormat {
             Self::Json => json::write(outcome, out),
             Self::Sarif => sarif::write(outcome, repository, out),
             Self::Github => github::write(outcome, repository, out),
-            Self::Markdown => markdown::write(outcome, out),
+            Self::Markdown => markdown::write(outcome, repository, out),
+            Self::Comment => comment::write(outcome, repository, out),
             Self::Junit => junit::write(outcome, out),
             Self::Gitlab => gitlab::write(outcome, repository, out),
         }

@@ -2,6 +2,7 @@
 
 use super::table;
 use super::terminal::USUAL_WIDTH;
+use crate::baseline::signals::{SIGNALS, Signal, SignalLevel};
 use crate::prose;
 use crate::rules::{self, DefaultLevel, Rule};
 
@@ -21,7 +22,28 @@ pub(crate) fn page(rule: &Rule) -> String {
         + &part("fails", example.fails)
         + &part("passes", example.passes);
     let [summary, why, cure, facts] = [page.summary, page.why, &cure, &facts].map(wrapped);
-    format!("## {rule}\n\n{summary}\n\n{why}\n\n{cure}\n\n```text\n{example}```\n\n{facts}\n")
+    let signals =
+        if rule.id == rules::instruction_change::RULE.id { signals() } else { String::new() };
+    format!(
+        "## {rule}\n\n{summary}\n\n{why}\n\n{signals}{cure}\n\n```text\n{example}```\n\n{facts}\n"
+    )
+}
+
+fn signals() -> String {
+    let row = |signal: &Signal| {
+        let level = match signal.level {
+            SignalLevel::Warning => "warning",
+            SignalLevel::WarningWithinAToolkit => "warning; a note if the toolkit changed",
+            SignalLevel::WarningForAFile => "one warning for a file",
+            SignalLevel::Note => "note",
+        };
+        [signal.described, signal.counted, signal.cost, signal.cure, level]
+            .map(String::from)
+            .to_vec()
+    };
+    let titles = ["A kernel has", "How it is counted", "Why it costs", "The cure", "Default"]
+        .map(String::from);
+    table::markdown(&titles, SIGNALS.into_iter().map(row)) + "\n"
 }
 
 /// The text of docs/rules.md.

@@ -3,6 +3,8 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
 use crate::diagnostic::Location;
 use crate::input::{file_name, without_versions};
 use crate::paths::{stays_below, with_slashes};
@@ -10,13 +12,42 @@ use crate::rules::{Finding, Outcome};
 
 pub(crate) struct Repository {
     root: PathBuf,
+    /// The address under which the code host shows the files of this commit.
+    files_url: Option<String>,
 }
+
+const ESCAPED_IN_URI: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
 
 /// Where a code host shows a finding.
 pub(super) struct Anchor {
     pub path: String,
     pub line: u32,
     pub columns: [u32; 2],
+}
+
+impl Anchor {
+    pub fn uri(&self) -> String {
+        utf8_percent_encode(&self.path, ESCAPED_IN_URI).to_string()
+    }
+}
+
+fn files_url() -> Option<String> {
+    match [
+        "GITHUB_SERVER_URL",
+        "GITHUB_REPOSITORY",
+        "GITHUB_SHA",
+        "CI_PROJECT_URL",
+        "CI_COMMIT_SHA",
+    ]
+    .map(env::var)
+    {
+        [Ok(server), Ok(repository), Ok(commit), ..] => {
+            Some(format!("{server}/{repository}/blob/{commit}"))
+        }
+        [.., Ok(project), Ok(commit)] => Some(format!("{project}/-/blob/{commit}")),
+        _ => None,
+    }
 }
 
 impl Repository {
@@ -29,7 +60,17 @@ impl Repository {
             .find(|root| here.starts_with(root));
         let repository =
             || here.ancestors().find(|folder| folder.join(".git").exists()).map(Path::to_owned);
-        Self { root: checkout.or_else(repository).unwrap_or(here) }
+        Self { root: checkout.or_else(repository).unwrap_or(here), files_url: files_url() }
+    }
+
+    /// The top folder of the repository that the working directory is in.
+    pub fn top(&self) -> PathBuf {
+        let here = Path::new(".").canonicalize().unwrap_or_default();
+        self.root_of(&here.join("file")).to_owned()
+    }
+
+    pub(super) fn url(&self, anchor: &Anchor) -> Option<String> {
+        Some(format!("{}/{}#L{}", self.files_url.as_ref()?, anchor.uri(), anchor.line))
     }
 
     /// A job can check its repository out into a folder of the workspace. A repository inside that

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::json;
 use serde_sarif::sarif::{
     self, ArtifactLocation, Invocation, Location, Message, MultiformatMessageString, Notification,
@@ -22,8 +21,6 @@ const MOST_RESULTS: usize = 5000;
 
 const SCHEMA: &str =
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
-const ESCAPED_IN_URI: &AsciiSet =
-    &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
 
 pub(super) fn write(
     outcome: &Outcome,
@@ -99,7 +96,7 @@ fn descriptor(rule: &Rule) -> ReportingDescriptor {
 }
 
 fn result(finding: &Finding, anchor: Anchor, fingerprint: String) -> sarif::Result {
-    let uri = utf8_percent_encode(&anchor.path, ESCAPED_IN_URI).to_string();
+    let uri = anchor.uri();
     let region = Region::builder()
         .start_line(anchor.line)
         .end_line(anchor.line)

@@ -29,6 +29,9 @@ pub(super) fn counts(outcome: &Outcome) -> String {
     let mut found: Vec<String> =
         found.into_iter().filter(|(n, _)| *n > 0).map(|(n, noun)| count(n, noun)).collect();
     found.extend(
+        (!outcome.accepted.is_empty()).then(|| count(outcome.accepted.len(), "accepted change")),
+    );
+    found.extend(
         (outcome.excused > 0).then(|| {
             format!("{} excused by the baseline", count(outcome.excused, "known finding"))
         }),

@@ -31,7 +31,20 @@ pub(super) fn write(outcome: &Outcome, out: &mut dyn Write) -> io::Result<()> {
             writeln!(out)?;
         }
     }
-    for note in &outcome.notes {
+    for finding in outcome.accepted.iter().take(MOST_PER_RULE) {
+        let at = finding
+            .source
+            .as_ref()
+            .map(|at| format!(" at {}:{}", at.path, at.line))
+            .unwrap_or_default();
+        terminal::write(
+            "note: ",
+            &bounded(&format!("accepted {}{at}: {}", finding.rule, summary::headline(finding))),
+            out,
+        )?;
+    }
+    let hidden = summary::left_out(outcome.accepted.len(), MOST_PER_RULE);
+    for note in hidden.iter().chain(&outcome.notes) {
         terminal::write("note: ", &bounded(note), out)?;
     }
     let colour = if outcome.verdict() == Verdict::Pass { AnsiColor::Green } else { AnsiColor::Red };

@@ -90,6 +90,10 @@ fn finding(
     };
     let has_lost_ptx = gap.missing.iter().any(|gpu| gpu.device == Device::FUTURE);
     let cure = match obstacle {
+        Obstacle::NoImage if has_lost_ptx => Some(
+            "put the PTX back, with `+PTX` in TORCH_CUDA_ARCH_LIST or no `-real` in CMAKE_CUDA_ARCHITECTURES; \
+            if it was dropped on purpose, refresh the baseline with `cudagate snapshot`".into(),
+        ),
         Obstacle::NoImage => cures::other_toolkit(file, gap.missing.iter().map(|gpu| gpu.device)),
         Obstacle::Retired { need, last } => Some(cures::for_retired(need, last)),
         _ => {

@@ -52,12 +52,13 @@ fn check<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
             sheet.record(baseline.written, Judged::file(file), Mark::Met);
         }
         let mut by_level: BTreeMap<Level, Vec<LostTemplate>> = BTreeMap::new();
+        let renamed: HashSet<&str> = pair.known.renamed.values().copied().collect();
         for gone @ (name, _) in only_in(pair.known.file, pair.now) {
             let selection = file.matched.selection(&file.matched.globs_for_text(name));
             match sheet.chosen_level(selection.merged.settings()) {
                 Some(Some(level)) => by_level.entry(level).or_default().push(gone),
                 Some(None) => {}
-                None => noted.push(name),
+                None => noted.extend((!renamed.contains(name)).then_some(name)),
             }
         }
         for (level, gone) in by_level {

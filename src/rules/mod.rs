@@ -5,10 +5,11 @@ mod shared;
 
 use std::sync::LazyLock;
 
-pub(crate) use run::judge::{judge, judges_artifacts};
+pub(crate) use run::judge::{judge, judges_artifacts, snapshot};
 pub(crate) use run::launch_coverage::LaunchCoverage;
 pub(crate) use run::outcome::{Outcome, Verdict};
 pub(crate) use run::plan::Plan;
+pub(crate) use run::review::{Regressions, Review};
 pub(crate) use shared::finding::{Finding, KernelFact};
 pub(crate) use shared::ledger::Tally;
 pub(crate) use shared::rule::{DefaultLevel, Rule};

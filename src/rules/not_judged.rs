@@ -36,7 +36,7 @@ fn check<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
         let Some(level) = sheet.level(context.policy.merged_for(&tie.place).settings()) else {
             continue;
         };
-        let cure = Some("give `baseline` only the build that this one follows, or refresh it with `cudagate snapshot`".into());
+        let cure = Some("give `baseline` only the build that this one follows, or refresh the baseline with `cudagate snapshot`".into());
         sheet.findings.push(Finding {
             cure,
             subject: "baseline".into(),

@@ -1,19 +1,15 @@
-use std::collections::HashMap;
-
 use super::resource_growth::{GROWTH, demand};
 use super::shared::keys::BLOCK_SIZE;
 use super::shared::launch::{gpus_of, launch_of};
 use super::shared::prelude::*;
-use super::shared::sites::Site;
 use super::shared::templates::{self, Breach, TemplateGroup};
 use crate::baseline::figures::USUAL_BLOCK_SIZE;
-use crate::baseline::{Basis, Known};
+use crate::baseline::{Basis, Known, LaunchRecord};
 use crate::device_code::Row;
 use crate::gpu::Gpu;
 use crate::gpu::occupancy::LaunchNeeds;
 use crate::inventory::resource::Resource;
 use crate::inventory::saturate;
-use crate::names::Name;
 use crate::policy::values;
 
 pub(crate) static RULE: Rule = Rule {
@@ -22,11 +18,12 @@ pub(crate) static RULE: Rule = Rule {
     page: Page {
         summary: "A kernel lost more occupancy since the baseline than `growth.occupancy` allows.",
         why: "Occupancy falls in steps, so two more registers can halve it while twenty change \
-            nothing. Both builds are judged at the block size of each launch in `sources` that \
-            has a constant one, and with its dynamic shared memory. Without such a launch the \
+            nothing. Each build is judged at the block size and the dynamic shared memory of its \
+            own launches in `sources`, which a snapshot records. A baseline that has none is \
+            judged at the new build's. Without such a launch the \
             size is `block-size`, or else the kernel's declared bound, or else 256 threads. A new \
             instantiation is held to the worst figures of its template.",
-        cure: "bring its registers or shared memory back down; if the loss is intended, refresh \
+        cure: "bring its registers or shared memory back down, or its block size back; if the loss is intended, refresh \
             the baseline with `cudagate snapshot`",
         example: Example {
             policy: "baseline: cudagate.lock  # 64 registers, launched with 512 threads on a T4\n\
@@ -68,12 +65,7 @@ impl OccupancyChange {
 
 fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
     let Some(pair) = &file.baseline else { return };
-    let mut launched: HashMap<&Name, Vec<&Site>> = HashMap::new();
-    for site in &file.sites {
-        for name in &site.kernels {
-            launched.entry(name).or_default().push(site);
-        }
-    }
+    let now = Known::new(pair.now, pair.now);
     let mut breaches = Vec::new();
     for row in file.code.rows().filter(|row| pair.known.has_template(row.kernel.name)) {
         let settings = file.settings_of(&row);
@@ -82,7 +74,7 @@ fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
         if sheet.measure(file, row, allowed.written, Resource::Registers).is_none() {
             continue;
         }
-        let launched = launched.get(row.kernel.name).map_or(&[][..], Vec::as_slice);
+        let launched = now.kernel(row.kernel.name.identity()).map_or(&[][..], |it| &it.launches);
         for comparison in comparisons(file, &row, &pair.known, launched, settings) {
             let [before, actual] = comparison.percents();
             let limit = ((before - allowed.value) * 10.0).round() / 10.0;
@@ -110,7 +102,7 @@ fn comparisons(
     file: &FileContext,
     row: &Row,
     known: &Known,
-    launched: &[&Site],
+    launched: &[LaunchRecord],
     settings: Settings,
 ) -> Vec<OccupancyChange> {
     let known_figure = |resource| match known.figure(row, resource)? {
@@ -125,29 +117,43 @@ fn comparisons(
     let old_bound = old.and_then(|old| old.threads);
     let old_barriers = old.and_then(|old| old.code(row.slot.target)?.barriers);
     let barriers = old_barriers.or(row.function.barriers).unwrap_or(0);
-    // Each case is the block size in the baseline and now, and the dynamic shared memory of both.
-    let (cases, source) = match (launched, settings.value(&BLOCK_SIZE), bound.or(old_bound)) {
-        ([_, ..], ..) => {
-            let case = |site: &&Site| (site.threads(), site.threads(), site.dynamic_shared());
-            (launched.iter().map(case).collect(), "as launched")
-        }
-        (_, Some(size), _) if row.function.required_threads.is_none() => {
-            let within = |bound: Option<u32>| bound.map_or(size, |bound| bound.min(size));
-            (vec![(within(old_bound), within(bound), 0)], "by `block-size`")
-        }
-        (.., Some(size)) => (vec![(old_bound.unwrap_or(size), size, 0)], "its declared bound"),
-        _ => (vec![(USUAL_BLOCK_SIZE, USUAL_BLOCK_SIZE, 0)], "assumed"),
+    // The block size in the baseline and now, where no launch gives one.
+    let (sizes, source) = match (settings.value(&BLOCK_SIZE), bound.or(old_bound)) {
+        (Some(size), _) if row.function.required_threads.is_none() => (
+            [old_bound, bound].map(|bound| bound.map_or(size, |bound| bound.min(size))),
+            "by `block-size`",
+        ),
+        (_, Some(size)) => ([old_bound.unwrap_or(size), size], "its declared bound"),
+        _ => ([USUAL_BLOCK_SIZE; 2], "assumed"),
     };
+    let old_launches = old.map_or(&[][..], |old| &old.launches);
+    let gone = Vec::from_iter(old_launches.iter().filter(|it| !launched.contains(it)));
+    let unlaunched = [LaunchRecord { threads: None, dynamic_shared: 0 }];
     let mut comparisons = Vec::new();
     for gpu in gpus_of(file, row, settings) {
-        for &(old_size, size, dynamic_shared) in &cases {
-            let before =
-                LaunchNeeds { registers, shared_bytes, barriers, ..launch_of(row, gpu, old_size) };
-            let mut launches = [before, launch_of(row, gpu, size)];
-            for launch in &mut launches {
-                launch.shared_bytes = launch.shared_bytes.saturating_add(dynamic_shared);
-            }
-            comparisons.push(OccupancyChange { gpu, launches, source });
+        let at = |launch: &LaunchRecord, size: u32, kernel: LaunchNeeds| LaunchNeeds {
+            block_size: launch.threads.unwrap_or(size),
+            shared_bytes: kernel.shared_bytes.saturating_add(launch.dynamic_shared),
+            ..kernel
+        };
+        let kernel = launch_of(row, gpu, 1);
+        let old_kernel = LaunchNeeds { registers, shared_bytes, barriers, ..kernel };
+        for launch in if launched.is_empty() { &unlaunched } else { launched } {
+            // A launch that has changed stands in place of the worst that is gone.
+            let is_new = !launched.is_empty() && !old_launches.contains(launch);
+            let replaced = gone
+                .iter()
+                .filter(|old| is_new && old.threads.is_some() == launch.threads.is_some());
+            let replaced = replaced.map(|old| at(old, sizes[0], old_kernel));
+            let before = replaced.min_by_key(|it| it.occupancy().active_warps);
+            comparisons.push(OccupancyChange {
+                gpu,
+                launches: [
+                    before.unwrap_or(at(launch, sizes[0], old_kernel)),
+                    at(launch, sizes[1], kernel),
+                ],
+                source: if launch.threads.is_some() { "as launched" } else { source },
+            });
         }
     }
     comparisons
@@ -164,7 +170,8 @@ fn finding(file: &FileContext, group: &TemplateGroup<OccupancyChange>) -> Findin
         worst.source,
         prose::percent(*limit)
     );
-    let cure = launch.registers_for(|it| it.percent() + 0.05 >= *limit).map(|registers| {
+    let has_more_registers = launch.registers > worst.launches[0].registers;
+    let cure = launch.registers_for(|it| it.percent() + 0.05 >= *limit).filter(|_| has_more_registers).map(|registers| {
         format!("cap it with `__maxnreg__({registers})` or `__launch_bounds__`; if the loss is intended, refresh the baseline with `cudagate snapshot`")
     });
     let figure = |breach: &Breach<OccupancyChange>| {

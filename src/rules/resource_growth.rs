@@ -19,7 +19,7 @@ pub(crate) static RULE: Rule = Rule {
             test. Each kernel is compared on the same architecture. A new instantiation is \
             held to the worst known figure of its template. New templates and new \
             architectures have nothing to be compared with, and only `limits` holds them.",
-        cure: "find what changed with `cudagate diff`; if it is intended, refresh the baseline \
+        cure: "undo what made it grow; if it is intended, refresh the baseline \
             with `cudagate snapshot`",
         example: Example {
             policy: "baseline: cudagate.lock\n\
@@ -68,7 +68,7 @@ static SIZE: Key<Tolerance> = Key {
 };
 
 pub(super) fn demand(counts: Counted) -> Option<Demand> {
-    let needs = Some((&["baseline"][..], "set `baseline`, or pass --baseline"));
+    let needs = Some((&["baseline"][..], "set `baseline`, or pass --baseline or --no-baseline"));
     Some(Demand { needs, ..Demand::of(counts) })
 }
 

@@ -17,7 +17,7 @@ pub(crate) static RULE: Rule = Rule {
             declares. With `sources`, each launch whose block size is a constant is judged \
             too, and may not exceed the kernel's `__launch_bounds__`. Its dynamic shared \
             memory, if that is a constant, must fit the GPU together with the static. More \
-            than 48 KiB is a warning if no source opts in to it with `cudaFuncSetAttribute`. \
+            than 48 KiB is a warning unless `cudaFuncSetAttribute` allows that kernel as much. \
             A stack above the 512 KiB that a thread can have fails every launch, and is \
             reported under `gpus` alone.",
         cure: "declare the block size with `__launch_bounds__`, so that the compiler keeps \
@@ -134,12 +134,11 @@ fn problem(case: &LaunchCase) -> (String, Option<String>) {
                 "before the launch, call `cudaFuncSetAttribute` with `cudaFuncAttributeMaxDynamicSharedMemorySize` and {}",
                 case.dynamic_shared()
             );
-            (
-                format!(
-                    "is launched with {shared} B of shared memory, and no source opts in to more than 48 KiB"
-                ),
-                Some(cure),
-            )
+            let allowed = match case.site.and_then(|site| site.instance.opted_in.bytes) {
+                Some(bytes) => format!("opts in to only {} B", prose::number(bytes)),
+                None => "no source opts in to more than 48 KiB for it".into(),
+            };
+            (format!("is launched with {shared} B of shared memory, and {allowed}"), Some(cure))
         }
         Some(Obstacle::Registers) | None => {
             let cure = fitting_registers(case).map(|registers| {

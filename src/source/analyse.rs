@@ -98,7 +98,7 @@ impl Sources {
                 hazards.entry(path).or_default().push(hazard);
             }
         }
-        let mut launches = sightings.launches();
+        let mut launches = sightings.launches(self.files.iter().chain(&self.headers));
         let mut listings = HashMap::new();
         for mut analysis in analyses {
             let path = analysis.file.path.as_str();

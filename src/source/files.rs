@@ -1,12 +1,13 @@
 //! Finds and reads source files.
 
+use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::outline::Outline;
+use super::outline::{FunctionDefinition, Outline};
 use crate::files::{decode, open, read_capped};
 
 /// The largest source file that is read.
@@ -67,6 +68,26 @@ impl SourceFile {
     pub fn line(&self, number: usize) -> Arc<str> {
         let lines = self.quoted.get_or_init(|| self.text.lines().map(Arc::from).collect());
         lines.get(number.wrapping_sub(1)).cloned().unwrap_or_default()
+    }
+
+    /// The lines of the function around a line, from its name's to its closing brace's.
+    pub fn function_around(&self, line: usize) -> Option<RangeInclusive<usize>> {
+        let functions = &self.outline().ok()?.functions;
+        let lines = |it: &FunctionDefinition| {
+            self.position(it.signature.at).line..=self.position(it.body.end.saturating_sub(1)).line
+        };
+        let (mut first, last) =
+            functions.iter().map(lines).rfind(|lines| lines.contains(&line))?.into_inner();
+        // Its specifiers, its bounds and `template` can stand on lines of their own.
+        let ends_another = |text: &str| {
+            text.trim().is_empty()
+                || text.contains([';', '}', '{', '#'])
+                || text.trim_start().starts_with(['/', '*'])
+        };
+        while first > 1 && !ends_another(&self.line(first - 1)) {
+            first -= 1;
+        }
+        Some(first..=last)
     }
 
     pub(super) fn name(&self) -> &str {

@@ -5,8 +5,9 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::facts::{Folded, identifier};
-use super::files::Position;
+use super::files::{Position, SourceFile};
 use super::launches::{Instance, Launch, Why};
+use super::opt_in::{OptIn, OptIns};
 use super::symbols::Defined;
 use super::template::Argument;
 use super::trace::{Launched, Trace};
@@ -49,6 +50,8 @@ pub struct Sightings<'a> {
     /// For the name of each function that leads to a launch, who calls it and under which doubt.
     calls: BTreeMap<String, BTreeSet<(&'a str, Option<Why>)>>,
     pub expanded_macros: HashSet<String>,
+    /// Each with the function that the walk started from, and the name of the one that it stands in.
+    opt_ins: Vec<(Defined<'a>, String, OptIn)>,
 }
 
 impl<'a> Sightings<'a> {
@@ -75,6 +78,9 @@ impl<'a> Sightings<'a> {
                 entry,
                 is_own: listed.frame == 0,
             });
+        }
+        for (frame, call) in trace.opt_ins.drain(..) {
+            self.opt_ins.push((root, identifier(&trace.frames[frame].function).into(), call));
         }
         trace.named_kernels.sort();
         trace.named_kernels.dedup();
@@ -108,6 +114,7 @@ impl<'a> Sightings<'a> {
     pub fn absorb(&mut self, other: Self) {
         self.all.extend(other.all);
         self.named.extend(other.named);
+        self.opt_ins.extend(other.opt_ins);
         self.entered.extend(other.entered);
         self.out_of_sight.extend(other.out_of_sight);
         self.not_followed.extend(other.not_followed);
@@ -122,6 +129,7 @@ impl<'a> Sightings<'a> {
         let instance = &sighting.launch.instances[0];
         let is_general = sighting.root.function.is_template()
             || instance.block_doubt.is_some()
+            || instance.shared_doubt.is_some()
             || instance.why_unchecked().is_some();
         is_general && self.is_always_entered(sighting.root)
     }
@@ -193,7 +201,17 @@ impl<'a> Sightings<'a> {
     }
 
     /// The launches of each file.
-    pub fn launches(&self) -> HashMap<&str, Vec<Launch>> {
+    pub fn launches<'f>(
+        &self,
+        files: impl Iterator<Item = &'f SourceFile>,
+    ) -> HashMap<&str, Vec<Launch>> {
+        let understood =
+            self.opt_ins.iter().map(|it| &it.1).chain(&self.expanded_macros).map(String::as_str);
+        let calls = self.opt_ins.iter().filter(|(root, _, call)| {
+            call.kernel.is_some() && call.bytes.is_some() && !root.function.is_template()
+                || !self.is_always_entered(*root)
+        });
+        let opt_ins = OptIns::new(calls.map(|it| &it.2), &understood.collect(), files);
         let mut launches: HashMap<&str, Vec<Launch>> = HashMap::new();
         let only_for_some_gpus = self.only_for_some_gpus();
         for (as_written, group) in self.by_launch() {
@@ -201,6 +219,10 @@ impl<'a> Sightings<'a> {
                 let mut instance = sighting.launch.instances[0].clone();
                 let test = only_for_some_gpus.get(sighting.entry.as_str());
                 instance.doubt = instance.doubt.or(test.map(|&test| test.clone()));
+                if instance.dynamic_shared > Some(0) {
+                    instance.opted_in =
+                        opt_ins.of(identifier(&sighting.launch.kernel), &instance.arguments);
+                }
                 instance
             });
             let mut launch = Launch { instances: instances.collect(), ..as_written.launch.clone() };

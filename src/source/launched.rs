@@ -1,5 +1,7 @@
 //! Which compiled kernels a launch in the source can mean.
 
+use std::collections::HashMap;
+
 use super::facts::identifier;
 use super::files::SourceFile;
 use super::launches::{Instance, Launch};
@@ -55,6 +57,60 @@ impl Launch {
             Some((first, _)) if has_own && first.file.path != file.path => KernelMatch::No,
             Some(_) => KernelMatch::Possible,
         }
+    }
+}
+
+/// The instantiations of one template by their arguments, so that a launch is not held against each.
+#[derive(Default)]
+pub struct Instantiations {
+    count: usize,
+    /// By the position of an argument, and by its value or its type.
+    by_argument: HashMap<(usize, ArgumentKey), Vec<usize>>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum ArgumentKey {
+    /// `None` for what is no number, and so may be any.
+    Number(Option<i64>),
+    Type(String),
+}
+
+impl Instantiations {
+    pub fn add(&mut self, kernel: &KernelName) {
+        for (position, argument) in kernel.template_arguments.iter().enumerate() {
+            for key in
+                [ArgumentKey::Number(number(argument)), ArgumentKey::Type(Type::of(argument).base)]
+            {
+                self.by_argument.entry((position, key)).or_default().push(self.count);
+            }
+        }
+        self.count += 1;
+    }
+
+    /// The indexes of those that an instance may start, and of some others.
+    pub fn candidates(&self, instance: &Instance) -> Vec<usize> {
+        let with =
+            |position, key| self.by_argument.get(&(position, key)).map_or(&[][..], Vec::as_slice);
+        let narrowed =
+            instance.arguments.iter().enumerate().filter_map(|(at, argument)| match argument {
+                Argument::Number(value) => Some([
+                    with(at, ArgumentKey::Number(Some(*value))),
+                    with(at, ArgumentKey::Number(None)),
+                ]),
+                Argument::Type(written) => {
+                    Some([with(at, ArgumentKey::Type(written.base.clone())), &[]])
+                }
+                Argument::Unknown => None,
+            });
+        let fewest = narrowed.min_by_key(|lists| lists[0].len() + lists[1].len());
+        fewest.map_or_else(|| (0..self.count).collect(), |lists| lists.concat())
+    }
+}
+
+impl Launch {
+    /// The same for the launches of one file of which `targets` says the same.
+    pub fn target_key(&self) -> (&str, &str) {
+        (&self.kernel, self.function.rsplit_once("::").map_or("", |(scope, _)| scope))
     }
 }
 

@@ -8,6 +8,7 @@ use serde_json::json;
 
 use super::facts::Folded;
 use super::files::Position;
+use super::opt_in::OptedIn;
 use super::template::Argument;
 
 /// A launch with more different instances than this is checked for these only.
@@ -40,6 +41,8 @@ pub enum Why {
     UnderIf,
     RunTimeBlock(String),
     HiddenBlock(String),
+    RunTimeShared(String),
+    UnknownOptIn,
     ThroughVariable(String),
     InMacro,
     TooIntricate,
@@ -57,6 +60,8 @@ impl Why {
             Self::UnderIf => "under-if",
             Self::RunTimeBlock(_) => "run-time-block",
             Self::HiddenBlock(_) => "hidden-block",
+            Self::RunTimeShared(_) => "run-time-shared",
+            Self::UnknownOptIn => "unknown-opt-in",
             Self::ThroughVariable(_) => "unknown-kernel",
             Self::InMacro => "in-macro",
             Self::TooIntricate => "too-intricate",
@@ -87,6 +92,15 @@ impl fmt::Display for Why {
                 out,
                 "its block size `{block}` depends on a template argument or macro with no visible value"
             ),
+            Self::RunTimeShared(bytes) => {
+                write!(out, "its block fits, but its shared memory `{bytes}` is not a constant")
+            }
+            Self::UnknownOptIn => {
+                write!(
+                    out,
+                    "it takes over 48 KiB of shared memory, and it is not known how much its kernel opts in to"
+                )
+            }
             Self::ThroughVariable(kernel) => {
                 write!(out, "it is not known which kernel `{kernel}` holds")
             }
@@ -146,6 +160,9 @@ pub struct Instance {
     /// The most that each can be.
     pub largest_axes: [Option<i64>; 3],
     pub dynamic_shared: Option<i64>,
+    /// Why `dynamic_shared` is not known, if the launch gives any.
+    pub shared_doubt: Option<Why>,
+    pub opted_in: OptedIn,
     /// Why it may not be made on every GPU, or of which kernel.
     pub doubt: Option<Why>,
     /// Why its block is not a constant.

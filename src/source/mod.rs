@@ -23,6 +23,7 @@ pub mod listing;
 mod macros;
 mod mentions;
 mod op;
+mod opt_in;
 mod outline;
 mod parsable;
 mod place;
@@ -43,7 +44,7 @@ mod walk;
 
 pub use self::analyse::Scrutiny;
 pub use self::files::{Position, SearchBudget, SourceFile, is_source_name};
-pub use self::launched::KernelMatch;
+pub use self::launched::{Instantiations, KernelMatch};
 pub use self::place::KernelName;
 pub use self::sources::Sources;
 

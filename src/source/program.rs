@@ -19,19 +19,22 @@ pub fn has_launch(text: &str) -> bool {
     LAUNCH_MARKS.iter().any(|mark| text.contains(mark))
 }
 
+pub fn has_opt_in(text: &str) -> bool {
+    OPT_INS.iter().any(|name| text.contains(name))
+}
+
 /// Whether the code of a file, and not just a comment, raises some kernel's limit on shared memory.
 pub fn opts_in_to_shared_memory(file: &SourceFile) -> bool {
-    let names_it = |text: &str| OPT_INS.iter().any(|name| text.contains(name));
-    names_it(&file.text)
+    has_opt_in(&file.text)
         && tokenize(&file.text).any(|token| {
-            matches!(token.kind, TokenKind::Word | TokenKind::Directive) && names_it(token.text)
+            matches!(token.kind, TokenKind::Word | TokenKind::Directive) && has_opt_in(token.text)
         })
 }
 
 #[derive(Default)]
 pub struct Program<'a> {
     kernels: HashSet<&'a str>,
-    /// The functions and macros that launch, or call one that does.
+    /// The functions and macros that launch or opt in to shared memory, or call one that does.
     launchers: HashSet<&'a str>,
 }
 
@@ -49,7 +52,11 @@ impl<'a> Program<'a> {
             .map(|(name, body)| {
                 // One macro may be handed to another, which then calls it.
                 let macros = words(body).filter(|word| is_macro_name(word));
-                (name, has_launch(body), called_names(body).chain(macros).collect())
+                (
+                    name,
+                    has_launch(body) || has_opt_in(body),
+                    called_names(body).chain(macros).collect(),
+                )
             })
             .collect();
         let mut callers: HashMap<&str, Vec<&str>> = HashMap::new();
@@ -76,7 +83,7 @@ impl<'a> Program<'a> {
 }
 
 /// The name and text of each macro, and of each function that the host may run.
-fn host_bodies(outline: &Outline) -> impl Iterator<Item = (&str, &str)> {
+pub fn host_bodies(outline: &Outline) -> impl Iterator<Item = (&str, &str)> {
     let functions = outline.functions.iter().filter(|function| {
         let signature = &function.signature;
         !signature.may_be_kernel() && (signature.has("__host__") || !signature.has("__device__"))

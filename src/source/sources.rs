@@ -7,7 +7,6 @@ use rayon::prelude::*;
 
 use super::cuda_words::has_cuda;
 use super::files::{self, SearchBudget, SourceFile, Unreadable, is_source_name};
-use super::program;
 use crate::paths;
 
 const MAX_INCLUDE_DEPTH: usize = 3;
@@ -26,11 +25,6 @@ impl Sources {
     /// `None` if they exceed the budget.
     pub fn discover(root: &Path, budget: SearchBudget) -> Option<Self> {
         files::discover(root, budget).map(Self::from_iter)
-    }
-
-    /// Whether any of them raises a kernel's limit on dynamic shared memory.
-    pub fn opt_in_to_shared_memory(&self) -> bool {
-        self.files.par_iter().chain(&self.headers).any(program::opts_in_to_shared_memory)
     }
 
     /// Also reads the headers that are included by a path from the including file.

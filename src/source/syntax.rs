@@ -126,6 +126,10 @@ impl<'a> Syntax<'a> {
         self.node.has_error()
     }
 
+    pub fn parent(self) -> Option<Self> {
+        self.node.parent().map(|node| self.with(node))
+    }
+
     /// Whether it is a statement of its own, so that its value is not used.
     pub fn stands_alone(self) -> bool {
         self.node.parent().is_some_and(|parent| parent.kind() == "expression_statement")

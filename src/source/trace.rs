@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::facts::{LaunchBounds, MemoryOperation, Mode, SharedArray, Space, SyncScope};
 use super::files::Position;
 use super::launches::{Launch, Why};
+use super::opt_in::OptIn;
 use super::symbols::Defined;
 use super::template::Argument;
 use super::value::{Atoms, Value};
@@ -30,6 +31,8 @@ pub struct Trace {
     pub launch_bounds: Option<LaunchBounds>,
     pub shared_arrays: Vec<SharedArray>,
     pub launches: Vec<Launched>,
+    /// Each with the frame that it stands in.
+    pub opt_ins: Vec<(usize, OptIn)>,
     /// The kernels that are named with their template arguments, in a launch or elsewhere.
     pub named_kernels: Vec<(String, Vec<Argument>)>,
     /// Each call of a function that leads to a launch, with why it may not be made on every GPU.

@@ -27,8 +27,6 @@ NODE = shutil.which("node")
 GITHUB_SCRIPT = """
 const core = {
   setOutput: (name, value) => require("fs").appendFileSync(process.env.GITHUB_OUTPUT, `${name}=${value}\\n`),
-  warning: (text) => console.log(`::warning::${text}`),
-  setFailed: (text) => { console.log(`::error::${text}`); process.exitCode = 1; },
 };
 new (async () => {}).constructor("require", "core", process.argv[1])(require, core);
 """
@@ -36,6 +34,8 @@ new (async () => {}).constructor("require", "core", process.argv[1])(require, co
 
 def look_up(name, context):
     root, *keys = name.split(".")
+    if name == "toJSON(matrix)":
+        return json.dumps(context["matrix"], indent=2)
     value = context[root]
     for key in keys[:-1]:
         value = value[key]
@@ -43,12 +43,12 @@ def look_up(name, context):
 
 
 def expand(template, context):
-    return re.sub(r"\$\{\{ (\S+) \}\}", lambda m: look_up(m[1], context), template)
+    return re.sub(r"\$\{\{ (\S+) \}\}", lambda m: look_up(m[1], context), str(template))
 
 
 def holds(term, context):
     name, operator, text = re.fullmatch(r"(\S+) (==|!=) '(.*)'", term).groups()
-    return (look_up(name, context) == text) == (operator == "==")
+    return (look_up(name, context).lower() == text) == (operator == "==")
 
 
 def terms_of(condition):
@@ -63,6 +63,8 @@ def should_run(step, context, failed):
 
 
 def may_fail(step, context):
+    if step.get("continue-on-error") is True:
+        return True
     terms = terms_of(step.get("continue-on-error", ""))
     return bool(terms) and all(holds(term, context) for term in terms)
 
@@ -88,7 +90,10 @@ class Job:
         shutil.rmtree(self.temp, ignore_errors=True)
         for folder in (self.workspace, self.temp, self.cache):
             folder.mkdir(exist_ok=True)
-        self.github = {"event": {"repository": {"private": "false"}}}
+        self.github = {"event": {"repository": {"private": "false"}}, "token": "a token"}
+        # The stand-in that stores artifacts.
+        self.hub = None
+        self.matrix = None
         self.accepts_uploads = True
         self.matrix_index = "0"
         self.variables = {
@@ -118,12 +123,13 @@ class Job:
 
     def use(self, **inputs):
         given = {name.replace("_", "-"): str(value) for name, value in inputs.items()}
-        defaults = {k: v.get("default", "") for k, v in ACTION["inputs"].items()}
+        defaults = {k: expand(v.get("default", ""), {"github": self.github}) for k, v in ACTION["inputs"].items()}
         assert given.keys() <= defaults.keys()
         steps = ACTION["runs"]["steps"]
         context = {
             "inputs": defaults | given,
             "github": self.github,
+            "matrix": self.matrix,
             "strategy": {"job-index": self.matrix_index},
             "steps": {step["id"]: {"outputs": {}} for step in steps if "id" in step},
         }
@@ -183,6 +189,10 @@ class Job:
                 assert "${{" not in step["with"]["script"]
                 command = [NODE, "-e", GITHUB_SCRIPT, given["script"]]
                 return self._start(command, step, context, result)
+            case "actions/upload-artifact":
+                return self.hub.upload(self.variables["GITHUB_RUN_ID"], given), {}
+            case "actions/download-artifact":
+                return self.hub.download(given), {}
             case "github/codeql-action/upload-sarif":
                 return self._upload(given, result), {}
             case unknown:

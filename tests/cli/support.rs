@@ -65,7 +65,14 @@ impl Scratch {
     }
 
     fn finish(&self, command: &mut Command) -> Run {
-        for name in ["CLICOLOR_FORCE", "COLUMNS", "GITHUB_WORKSPACE", "CI_PROJECT_DIR"] {
+        for name in [
+            "CLICOLOR_FORCE",
+            "COLUMNS",
+            "GITHUB_WORKSPACE",
+            "GITHUB_SHA",
+            "CI_PROJECT_DIR",
+            "CI_COMMIT_SHA",
+        ] {
             command.env_remove(name);
         }
         let output = command.current_dir(&self.0).timeout(PATIENCE).output().unwrap();

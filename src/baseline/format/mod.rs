@@ -10,6 +10,9 @@ pub(super) use migrate::was_always_recorded;
 use super::Snapshot;
 use crate::files::decode;
 
+/// How git marks the first side of a conflict.
+const CONFLICT: &str = "<<<<<<< ";
+
 const TITLE: &str = "cudagate snapshot ";
 const VERSION: u32 = 3;
 const LEGEND: &str =
@@ -22,7 +25,9 @@ fn is_identity(word: &str) -> bool {
 
 /// Whether a file that starts with `head` is meant to be a snapshot.
 pub(crate) fn is_snapshot(head: &[u8]) -> bool {
-    decode(head).trim_start().starts_with(TITLE)
+    facts(&decode(head))
+        .find(|(_, line)| !line.starts_with(CONFLICT))
+        .is_some_and(|(_, line)| line.starts_with(TITLE))
 }
 
 /// Of the lines that carry facts, so that line endings, blank lines and comments do not matter.
@@ -43,6 +48,11 @@ fn facts(text: &str) -> impl Iterator<Item = (usize, &str)> {
 impl Snapshot {
     pub fn parse(bytes: &[u8]) -> Result<Self, String> {
         let text = decode(bytes);
+        if let Some((number, _)) = facts(&text).find(|(_, line)| line.starts_with(CONFLICT)) {
+            return Err(format!(
+                "line {number} starts a merge conflict; build the merged code, and write it again with `cudagate snapshot`"
+            ));
+        }
         let version = match facts(&text)
             .next()
             .and_then(|it| it.1.strip_prefix(TITLE)?.parse().ok())
@@ -71,7 +81,7 @@ impl Snapshot {
             read.ok_or_else(|| format!("it is damaged: line {number} cannot be read"))?;
         }
         if end != checksum(body().map(|(_, line)| line)) {
-            return Err("it is damaged: its checksum is wrong, as after an edit or a merge".into());
+            return Err("it is damaged: its checksum is wrong, as after an edit or a merge; write it again with `cudagate snapshot`".into());
         }
         reader.snapshot.tie();
         Ok(reader.snapshot)

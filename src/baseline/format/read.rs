@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{is_identity, words};
 use crate::baseline::Snapshot;
-use crate::baseline::kernel::{Figures, KernelCopy, KernelRecord};
+use crate::baseline::kernel::{Figures, KernelCopy, KernelRecord, LaunchRecord};
 use crate::baseline::package::PackageRecord;
 use crate::baseline::record::{FileRecord, ImageRecord, Recorded};
 use crate::gpu::driver::Need;
@@ -201,6 +201,8 @@ impl Reader {
         let mut kernel = KernelRecord {
             identity,
             instance: None,
+            signature: None,
+            launches: Vec::new(),
             template: self.template.clone()?,
             label: label.trim().into(),
             threads: None,
@@ -227,6 +229,14 @@ impl Reader {
         let (head, fields) = word.split_once(',').unwrap_or((word, ""));
         match (head.split_once('='), head.strip_prefix('!')) {
             (Some(("instance", value)), _) => kernel.instance = Some(Identity::parse(value)?),
+            (Some(("signature", value)), _) => kernel.signature = Some(Identity::parse(value)?),
+            (Some(("launch", value)), _) => {
+                let (threads, shared) = value.strip_prefix("threads:")?.split_once("/shared:")?;
+                let threads = if threads == "?" { None } else { Some(threads.parse().ok()?) };
+                kernel
+                    .launches
+                    .push(LaunchRecord { threads, dynamic_shared: shared.parse().ok()? });
+            }
             (Some(("threads", value)), _) => kernel.threads = Some(value.parse().ok()?),
             (Some(("form", value)), _) => {
                 copy.code.form = words::value(&words::FORMS, value).unwrap_or_default();
@@ -304,7 +314,7 @@ fn read_image(
     let mut figures = Figures::default();
     if recorded.code {
         candidate.class = Some(Class::Real);
-        figures.counts = Some(Counts::default());
+        figures.counts = Some(Counts::new(recorded.load && !target.is_ptx()));
     }
     if fields.split(',').any(|field| field.starts_with("registers=")) {
         Resource::ALL.into_iter().for_each(|resource| figures.set(resource, Some(0)));

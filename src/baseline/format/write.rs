@@ -190,8 +190,15 @@ fn write_kernel(
     if let Some(instance) = kernel.instance {
         write!(text, " instance={instance}")?;
     }
+    if let Some(signature) = kernel.signature {
+        write!(text, " signature={signature}")?;
+    }
     if let Some(threads) = kernel.threads {
         write!(text, " threads={threads}")?;
+    }
+    for launch in &kernel.launches {
+        let threads = launch.threads.map_or("?".into(), |threads| threads.to_string());
+        write!(text, " launch=threads:{threads}/shared:{}", launch.dynamic_shared)?;
     }
     for (index, KernelCopy { code, figures }) in kernel.copies.iter().enumerate() {
         if index > 0 {

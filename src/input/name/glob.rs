@@ -133,6 +133,17 @@ impl Exclusions {
         Self { globs: PathGlobs::new(globs), keeps }
     }
 
+    /// Later entries win.
+    pub fn extend(&mut self, entries: Vec<Exclusion>) {
+        let own = self
+            .globs
+            .globs
+            .iter()
+            .zip(&self.keeps)
+            .map(|(glob, &keeps)| Exclusion { glob: glob.clone(), keeps });
+        *self = Self::new(own.chain(entries).collect());
+    }
+
     pub fn excludes(&self, place: &Place) -> bool {
         !self.keeps.is_empty()
             && self.globs.matching(place).last().is_some_and(|at| !self.keeps[at])

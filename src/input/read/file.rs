@@ -14,6 +14,7 @@ use crate::input::format::{
 use crate::input::limit::{Budget, Spool};
 use crate::input::name::Place;
 use crate::input::owners::Metadata;
+use crate::inventory::code::WatchedLines;
 use crate::inventory::{Inventory, Source};
 use crate::parse::format::{BinaryFormat, HEAD_BYTES, LONG_HEAD_BYTES};
 use crate::parse::traces::host_only;
@@ -241,6 +242,10 @@ impl Job for FileJob<'_> {
 
     fn stacks_from(&self) -> Option<u64> {
         self.visitor.options.extras.stacks_from
+    }
+
+    fn watched(&self) -> Option<&WatchedLines> {
+        self.visitor.options.extras.watched.as_ref()
     }
 
     fn checks_stacks(&self) -> bool {

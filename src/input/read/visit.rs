@@ -16,6 +16,7 @@ use crate::input::limit::{self, Budget, Progress, SizeLimits};
 use crate::input::name::{Exclusions, Place};
 use crate::input::owners::MetadataKind;
 use crate::inventory::Inventory;
+use crate::inventory::code::WatchedLines;
 use crate::parse::{Depth, Reader};
 
 /// Chooses how much of each image of a file to read.
@@ -38,6 +39,7 @@ pub(crate) struct Extras {
     pub stacks_from: Option<u64>,
     /// Asks for `Binary::costs`, in a package from which these images are to go.
     pub weigh_without: Option<Vec<Target>>,
+    pub watched: Option<WatchedLines>,
 }
 
 pub(super) struct Visitor<'a> {

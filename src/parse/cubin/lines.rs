@@ -1,7 +1,7 @@
 //! Source lines, from the line table that `-lineinfo` and `-G` write.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use gimli::{
@@ -12,7 +12,7 @@ use object::SymbolIndex;
 use object::read::elf::Sym;
 
 use super::sections::Sections;
-use crate::inventory::code::BusyLine;
+use crate::inventory::code::{BusyLine, InstructionKind, WatchedLine, WatchedLines};
 use crate::inventory::{Function, SourceLine, saturate};
 
 type Slice<'a> = EndianSlice<'a, LittleEndian>;
@@ -24,10 +24,17 @@ const MAX_PATH_BYTES: usize = 4096;
 const SET_INLINING_ROW: DwLne = DwLne(0x90);
 
 const MOST_BUSY_LINES: usize = 16;
+/// Rows can overlap, and the same instructions would then be gone through again and again.
+const MOST_MARKS_OF_A_ROW: usize = 64;
 const MOST_INLINED_CALLS: usize = 32;
 
-/// By text section: for each use of a kernel's stack, the offsets of its instructions, in order.
-pub(super) type WantedOffsets = HashMap<usize, Vec<Vec<u32>>>;
+/// The instructions whose lines are wanted, by text section, and in the order of their offsets.
+#[derive(Default)]
+pub(super) struct Wanted {
+    /// For each use of a kernel's stack.
+    pub stacks: HashMap<usize, Vec<Vec<u32>>>,
+    pub kinds: HashMap<usize, Vec<(u32, InstructionKind)>>,
+}
 
 /// What the table says of one function.
 #[derive(Default)]
@@ -36,6 +43,8 @@ struct FunctionLines {
     first: Option<(u32, SourceLine)>,
     /// By the use of the stack, and then by file and line.
     busy: BTreeMap<(usize, usize, u32), LineTally>,
+    /// By file and line.
+    watched: BTreeMap<(usize, u32), WatchedLine>,
 }
 
 #[derive(Default)]
@@ -53,22 +62,28 @@ struct SourceRow {
     line: u32,
     /// The index of the row that inlined this one.
     caller: Option<usize>,
+    /// The innermost of it and those that inlined it, by file and line, that is watched.
+    watched: Option<(usize, u32)>,
 }
 
 #[derive(Default)]
-pub(super) struct LineTable {
+pub(super) struct LineTable<'a> {
+    watched: Option<&'a WatchedLines>,
+    /// For each of `paths`.
+    watched_in: Vec<Option<&'a BTreeSet<u32>>>,
     paths: Vec<Arc<str>>,
     /// Files share their folders' names, so the table's size does not bound that of its paths.
     path_bytes: usize,
-    /// Only those of the functions that have a stack.
+    /// Only those of the functions that have a stack, unless lines are watched.
     rows: Vec<SourceRow>,
     by_section: HashMap<usize, FunctionLines>,
 }
 
-impl LineTable {
+impl<'a> LineTable<'a> {
     /// Lines only place findings, so a damaged table gives fewer, not an error.
-    pub fn read(sections: &Sections, wanted: &WantedOffsets) -> Self {
-        let (bytes, mut table, mut offset) = (relocated(sections), Self::default(), 0);
+    pub fn read(sections: &Sections, wanted: &Wanted, watched: Option<&'a WatchedLines>) -> Self {
+        let (bytes, mut table, mut offset) =
+            (relocated(sections), Self { watched, ..Self::default() }, 0);
         while offset < bytes.len() {
             let Ok(next) = table.read_unit(&bytes, offset, wanted) else { break };
             offset = next;
@@ -77,12 +92,7 @@ impl LineTable {
     }
 
     /// Gives the offset of the next unit.
-    fn read_unit(
-        &mut self,
-        bytes: &[u8],
-        offset: usize,
-        wanted: &WantedOffsets,
-    ) -> gimli::Result<usize> {
+    fn read_unit(&mut self, bytes: &[u8], offset: usize, wanted: &Wanted) -> gimli::Result<usize> {
         let mut program =
             DebugLine::new(bytes, LittleEndian).program(DebugLineOffset(offset), 8, None, None)?;
         let length = program.header().unit_length();
@@ -103,21 +113,23 @@ impl LineTable {
             let is_first = sequence.is_none();
             let (section, first_row) =
                 *sequence.get_or_insert(((row.address() >> 32) as usize, self.rows.len()));
-            if is_first || wanted.contains_key(&section) {
+            if is_first || self.watched.is_some() || wanted.stacks.contains_key(&section) {
                 let file = *files.entry(row.file_index()).or_insert_with(|| {
                     let has_room = self.path_bytes < 16 * bytes.len();
                     let path = path_of(header, row.file(header).filter(|_| has_room)?)?;
                     self.path_bytes += path.len();
+                    let name = path.rsplit(['/', '\\']).next().unwrap_or_default();
+                    self.watched_in.push(self.watched.and_then(|all| all.get(name)));
                     self.paths.push(path);
                     Some(self.paths.len() - 1)
                 });
                 let caller = inlining_row.checked_sub(1).and_then(|at| first_row.checked_add(at));
-                let found = SourceRow {
-                    offset: row.address() as u32,
-                    file,
-                    line: row.line().map_or(0, |line| saturate(line.get())),
-                    caller: caller.filter(|&at| at < self.rows.len()),
-                };
+                let caller = caller.filter(|&at| at < self.rows.len());
+                let line = row.line().map_or(0, |line| saturate(line.get()));
+                let own =
+                    file.filter(|&file| self.watched_in[file].is_some_and(|it| it.contains(&line)));
+                let watched = own.map(|file| (file, line)).or_else(|| self.rows[caller?].watched);
+                let found = SourceRow { offset: row.address() as u32, file, line, caller, watched };
                 self.add(section, found, is_first, wanted);
             }
             if row.end_sequence() {
@@ -128,21 +140,41 @@ impl LineTable {
         Ok(next)
     }
 
-    fn add(&mut self, section: usize, row: SourceRow, is_first: bool, wanted: &WantedOffsets) {
+    fn add(&mut self, section: usize, row: SourceRow, is_first: bool, wanted: &Wanted) {
         let line = self.line_of(row).filter(|_| is_first);
         let lines = self.by_section.entry(section).or_default();
         if lines.first.as_ref().is_none_or(|(offset, _)| row.offset < *offset) && line.is_some() {
             lines.first = line.map(|line| (row.offset, line));
         }
-        let Some(uses) = wanted.get(&section) else { return };
+        let uses = wanted.stacks.get(&section);
+        if uses.is_none() && self.watched.is_none() {
+            return;
+        }
         // The previous row holds for the instructions up to this one.
         if let Some(last @ SourceRow { file: Some(file), line: 1.., .. }) =
             self.rows.last().filter(|_| !is_first)
         {
-            for (index, offsets) in uses.iter().enumerate() {
+            let mut watched = last.watched.map(|key @ (file, line)| {
+                let line = SourceLine { path: self.paths[file].clone(), line };
+                lines.watched.entry(key).or_insert(WatchedLine {
+                    line,
+                    kinds: BTreeSet::new(),
+                    uses_stack: false,
+                })
+            });
+            if let Some((watched, marks)) = watched.as_mut().zip(wanted.kinds.get(&section)) {
+                let from_here = &marks[marks.partition_point(|mark| mark.0 < last.offset)..];
+                let within = from_here
+                    .iter()
+                    .take(MOST_MARKS_OF_A_ROW)
+                    .take_while(|mark| mark.0 < row.offset);
+                watched.kinds.extend(within.map(|mark| mark.1));
+            }
+            for (index, offsets) in uses.into_iter().flatten().enumerate() {
                 let before = |end: u32| offsets.partition_point(|&offset| offset < end);
                 let count = saturate(before(row.offset).saturating_sub(before(last.offset)));
                 if count > 0 {
+                    watched.iter_mut().for_each(|watched| watched.uses_stack = true);
                     let tally = lines.busy.entry((index, *file, last.line)).or_default();
                     tally.instructions = tally.instructions.saturating_add(count);
                     tally.busiest = tally.busiest.max((count, Reverse(self.rows.len() - 1)));
@@ -161,6 +193,7 @@ impl LineTable {
     pub fn complete(&self, section: usize, function: &mut Function) {
         let Some(lines) = self.by_section.get(&section) else { return };
         function.source = lines.first.clone().map(|(_, line)| line);
+        function.watched = lines.watched.values().cloned().collect();
         let Some(stack) = &mut function.stack else { return };
         for (index, stack_use) in stack.uses.iter_mut().enumerate() {
             let of_use = lines.busy.range((index, 0, 0)..(index + 1, 0, 0));

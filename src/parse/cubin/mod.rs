@@ -16,7 +16,7 @@ use object::{LittleEndian as Le, SymbolIndex, elf};
 pub(super) use build::{
     arch_in_header, end_of_tables, has_cuda_abi, is_cubin, is_specific, length_at,
 };
-use code::Body;
+use code::{Body, Subroutine};
 use frames::Frames;
 use info::{Attributes, Measured};
 use sections::{Sections, TextSection};
@@ -59,7 +59,7 @@ pub(super) fn read(
     let measured = info::by_symbol(sections.module.info, symbols.len())?;
     let frames = Frames::read(&sections);
     let mut bodies = Vec::new();
-    let mut inner: HashMap<usize, Vec<u32>> = HashMap::new();
+    let mut inner: HashMap<usize, Vec<Subroutine>> = HashMap::new();
     // Sections could overlap, and the same bytes would then be read again and again.
     let mut unclaimed_bytes = data.len();
     // For each text section, whether it has a function, and whether that is a kernel.
@@ -78,7 +78,10 @@ pub(super) fn read(
         let kernel = symbol.st_other().0 & KERNEL_FLAG != 0;
         // `$kernel$callee` lies inside its kernel's code, and counts in that kernel's figures.
         if name.starts_with(b"$") && !kernel {
-            inner.entry(section).or_default().push(saturate(symbol.st_value(Le)));
+            inner
+                .entry(section)
+                .or_default()
+                .push(Subroutine::new(saturate(symbol.st_value(Le)), name));
             continue;
         }
         let Some(text) = sections.texts.get(&section) else {
@@ -129,10 +132,10 @@ pub(super) fn read(
     }
     for body in &mut bodies {
         body.inner = inner.remove(&body.section).unwrap_or_default();
-        body.inner.sort_unstable();
+        body.inner.sort_unstable_by_key(|it| it.offset);
     }
     let wanted = code::read(&bodies, &sections, &mut contents, detail);
-    let lines = lines::LineTable::read(&sections, &wanted);
+    let lines = lines::LineTable::read(&sections, &wanted, detail.watched);
     for body in &bodies {
         lines.complete(body.section, &mut contents.functions[body.function]);
     }

@@ -161,7 +161,7 @@ impl<'a> Sections<'a> {
 
     /// A symbol's name if that is as short as the runtime's own, which costs no budget. Else nothing.
     pub fn short_name(&self, offset: u32) -> &'a [u8] {
-        c_string(self.symbol_names, offset as usize, 16).unwrap_or_default()
+        c_string(self.symbol_names, offset as usize, 64).unwrap_or_default()
     }
 
     fn name(&mut self, table: &'a [u8], offset: u32) -> io::Result<&'a [u8]> {

@@ -65,7 +65,7 @@ pub(super) fn read<'a>(
     function.required_threads = threads(&details, ".reqntid ");
     let mut steps = (depth >= Depth::Classes).then_some(steps);
     steps.iter_mut().for_each(|steps| steps.start_function(name));
-    let mut counts = Counts::default();
+    let mut counts = Counts::new(false);
     let (instructions, place) =
         body(tokens, &mut details, &mut counts, steps).ok_or_else(cut_short)?;
     function.instructions = Some(instructions);

@@ -60,7 +60,10 @@ pub(super) fn count(
         _ => {}
     }
     match name {
-        b"ld" | b"ldu" => InstructionKind::load(saturate(mix.global.loaded_bytes - loaded)),
+        b"ld" | b"ldu" => InstructionKind::sized(
+            &InstructionKind::LOADS,
+            saturate(mix.global.loaded_bytes - loaded),
+        ),
         _ if mix.fp64_operations > fp64 => Some(InstructionKind::Fp64),
         _ => (mix.tensor_operations > tensor).then_some(InstructionKind::Tensor),
     }

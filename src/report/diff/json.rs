@@ -116,6 +116,7 @@ fn file(file: &FileDiff) -> Value {
         "sizes": sizes.collect::<Value>(),
         "grown": sized("template", &file.grown),
         "added": counted(&file.added),
+        "renamed": file.renamed.iter().map(|names| change(names.clone())).collect::<Value>(),
         "removed": counted(&file.removed),
         "resources": resources.collect::<Value>(),
         "instructions": instructions.collect::<Value>(),

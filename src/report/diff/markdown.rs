@@ -4,6 +4,7 @@ use super::{
     RESOURCE_TITLES, facts, hidden_changes, kernel_counts, legend, overview, resource_cells,
 };
 use crate::baseline::diff::Diff;
+use crate::names::readable::shorten;
 use crate::prose;
 use crate::report::escape::{code, sentence};
 use crate::report::summary::bounded;
@@ -13,8 +14,15 @@ use crate::report::table;
 const MOST_FILES: usize = 20;
 const MOST_ROWS: usize = 10;
 
+/// A longer name would make the table scroll sideways.
+const NAME_WIDTH: usize = 48;
+
 pub(crate) fn write(diff: &Diff, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "### Changes\n")?;
+    write_body(diff, out)
+}
+
+pub(in crate::report) fn write_body(diff: &Diff, out: &mut dyn Write) -> io::Result<()> {
     overview(diff, MOST_ROWS).iter().try_for_each(|line| writeln!(out, "- {}", sentence(line)))?;
     for file in diff.files.iter().take(MOST_FILES) {
         writeln!(out, "\n#### {}\n\n- {}", code(&bounded(&file.shown_name)), kernel_counts(file))?;
@@ -24,7 +32,7 @@ pub(crate) fn write(diff: &Diff, out: &mut dyn Write) -> io::Result<()> {
         if !file.resources.is_empty() {
             let rows = file.resources.iter().take(MOST_ROWS).map(|change| {
                 let mut cells = resource_cells(change);
-                cells[0] = code(&cells[0]);
+                cells[0] = code(&shorten(&change.template, NAME_WIDTH));
                 cells.to_vec()
             });
             write!(out, "\n{}", table::markdown(&RESOURCE_TITLES.map(String::from), rows))?;

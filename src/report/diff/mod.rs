@@ -20,16 +20,6 @@ use crate::prose::{self, count, size};
 
 /// Sentences on the builds as a whole.
 fn overview(diff: &Diff, most: usize) -> Vec<String> {
-    let files = |verb: &str, files: &[LoneFile]| {
-        let lines = files.iter().map(|file| {
-            format!(
-                "{verb} `{}`, with {}",
-                shorten(&file.shown_name, 200),
-                count(file.kernels, "kernel")
-            )
-        });
-        prose::first(5, "file", lines)
-    };
     let counts = match (diff.files.len(), diff.unchanged_files) {
         (0, unchanged) if !diff.hosts.is_empty() || !diff.removed_hosts.is_empty() => {
             format!("no change in the device code of {}", count(unchanged, "file"))
@@ -59,19 +49,39 @@ fn overview(diff: &Diff, most: usize) -> Vec<String> {
         vec![counts],
         packages,
         prose::first(most, "file", diff.ties.iter().cloned()),
-        files("removed", &diff.removed_files),
-        files("added", &diff.added_files),
-        prose::first(
-            5,
-            "file",
-            diff.removed_hosts.iter().map(|file| {
-                format!("removed `{}`, which had no device code", shorten(&file.shown_name, 200))
-            }),
-        ),
+        lone_files(diff),
         hosts,
         Vec::from_iter(diff.recorded.caveat()),
     ]
     .concat()
+}
+
+pub(super) fn lone_files(diff: &Diff) -> Vec<String> {
+    let lines = |verb: &str, files: &[LoneFile], has_code: bool| {
+        let line = |file: &LoneFile| match has_code {
+            true => format!(
+                "{verb} `{}`, with {}",
+                shorten(&file.shown_name, 200),
+                count(file.kernels, "kernel")
+            ),
+            false => {
+                format!("{verb} `{}`, which had no device code", shorten(&file.shown_name, 200))
+            }
+        };
+        prose::first(5, "file", files.iter().map(line))
+    };
+    [
+        lines("removed", &diff.removed_files, true),
+        lines("added", &diff.added_files, true),
+        lines("removed", &diff.removed_hosts, false),
+    ]
+    .concat()
+}
+
+/// A template's name, with the number of its kernels if they are several.
+pub(super) fn kernels(count: usize, template: &str) -> String {
+    let name = shorten(template, 80);
+    if count == 1 { format!("`{name}`") } else { format!("{} × `{name}`", prose::number(count)) }
 }
 
 /// Where a package's growth lies.
@@ -100,7 +110,7 @@ fn account(change: &PackageChange, most: usize) -> Vec<String> {
         .concat()
 }
 
-fn host(change: &HostChange) -> String {
+pub(super) fn host(change: &HostChange) -> String {
     let libraries = |verb: &str, libraries: &[Library]| {
         (!libraries.is_empty()).then(|| format!("{verb} {}", prose::list(libraries)))
     };
@@ -126,7 +136,7 @@ fn host(change: &HostChange) -> String {
     )
 }
 
-fn growth([old, new]: [u64; 2]) -> String {
+pub(super) fn growth([old, new]: [u64; 2]) -> String {
     match (old, new) {
         (0, _) => format!("new, {}", size(new)),
         (_, 0) => format!("gone, was {}", size(old)),
@@ -147,6 +157,15 @@ fn facts(file: &FileDiff, most: usize) -> Vec<(&'static str, String)> {
     add("coverage", prose::first(most, "change", file.coverage.iter().map(coverage)));
     add("driver", by_new_cause(file.drivers.clone()).iter().map(driver).collect());
     add("worse", prose::first(most, "change", file.instructions.iter().map(setback)));
+    add(
+        "better",
+        prose::first(
+            most,
+            "change",
+            Vec::from_iter(file.gains.iter().filter_map(gain)).into_iter(),
+        ),
+    );
+    add("renamed", prose::first(most, "template", file.renamed.iter().map(renaming)));
     add("size", sizes(file, most.saturating_add(2)));
     let grew = |(name, bytes): &(String, [u64; 2])| {
         format!("`{}`: machine code {}", shorten(name, 80), growth(*bytes))
@@ -194,7 +213,7 @@ fn gpus(gpus: &[Gpu]) -> String {
     prose::join(gpus, " ")
 }
 
-fn coverage(change: &CoverageChange) -> String {
+pub(super) fn coverage(change: &CoverageChange) -> String {
     let verb = match change.routes {
         [_, None] => "lost",
         [None, Some(Route::Native)] => "gained",
@@ -215,12 +234,29 @@ fn coverage(change: &CoverageChange) -> String {
     format!("{} {verb} {names}", count(change.kernels, "kernel"))
 }
 
-fn setback(InstructionChange { template, kernels, change, .. }: &InstructionChange) -> String {
-    let (template, what) = (shorten(template, 80), change.setback.described());
-    format!("{kernels} × `{template}` {what} on {}", change.image)
+pub(super) fn setback(found: &InstructionChange) -> String {
+    format!(
+        "{} {} on {}",
+        kernels(found.kernels, &found.template),
+        found.change.setback.described(),
+        found.change.image
+    )
 }
 
-fn driver(change: &DriverChange) -> String {
+pub(super) fn gain(found: &InstructionChange) -> Option<String> {
+    Some(format!(
+        "{} {} on {}",
+        kernels(found.kernels, &found.template),
+        found.change.setback.reversed()?,
+        found.change.image
+    ))
+}
+
+pub(super) fn renaming([old, new]: &[String; 2]) -> String {
+    format!("`{}` is now `{}`", shorten(old, 60), shorten(new, 60))
+}
+
+pub(super) fn driver(change: &DriverChange) -> String {
     let [old, new] = change.drivers.map(|driver| driver.short());
     let cause = change.needs[1].map(|need| format!(" ({need})")).unwrap_or_default();
     format!("{old} to {new}{cause} on {}", gpus(&change.gpus))

@@ -101,7 +101,7 @@ fn write_counts(rows: &[Row], most: usize, out: &mut dyn Write) -> io::Result<()
     let mut kernels: BTreeMap<&Name, Counts> = BTreeMap::new();
     for row in rows.iter().filter(|row| !row.slot.target.is_ptx()) {
         if let Some(counts) = &row.function.counts {
-            kernels.entry(row.kernel.name).or_default().raise_to(counts);
+            kernels.entry(row.kernel.name).or_insert(**counts).raise_to(counts);
         }
     }
     if kernels.is_empty() {
@@ -112,8 +112,7 @@ fn write_counts(rows: &[Row], most: usize, out: &mut dyn Write) -> io::Result<()
     let mut table = Table::new([("Kernel", Align::Left)].into_iter().chain(titles));
     let names = apart(&Vec::from_iter(kernels.keys().copied().take(most)));
     for (name, counts) in names.into_iter().zip(kernels.values()) {
-        let loads = InstructionKind::NARROW_LOADS.into_iter().chain(InstructionKind::WIDE_LOADS);
-        let loads = prose::join(loads.map(|kind| counts.get(kind)), "/");
+        let loads = prose::join(InstructionKind::LOADS.map(|kind| counts.get(kind)), "/");
         let [fp64, tensor, printf, assert, malloc] = [
             InstructionKind::Fp64,
             InstructionKind::Tensor,

@@ -78,7 +78,7 @@ pub(crate) fn write(inspection: &Inspection, out: &mut dyn Write) -> io::Result<
             kernel.class.map(|_| stubs.has(kernel).to_string()).unwrap_or_default(),
         ];
         let counts = InstructionKind::ALL
-            .map(|(kind, _)| figure(kernel.counts.as_ref().map(|counts| counts.get(kind))));
+            .map(|(kind, _)| figure(kernel.counts.as_ref().and_then(|counts| counts.known(kind))));
         csv.write_record(record.into_iter().chain(counts)).map_err(io_error)?;
     }
     csv.flush()

@@ -222,7 +222,7 @@ fn function((function, is_stub): Shown) -> Value {
 }
 
 fn counts(counts: &Counts) -> Value {
-    InstructionKind::ALL.into_iter().map(|(kind, name)| (name, counts.get(kind))).collect()
+    InstructionKind::ALL.into_iter().map(|(kind, name)| (name, counts.known(kind))).collect()
 }
 
 fn stack(stack: &Stack, function: &Function) -> Value {

@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use super::launch_coverage::LaunchCoverage;
 use super::outcome::{Checked, Outcome};
+use super::review::{Regressions, Review};
 use super::{notes, placement};
 use crate::baseline::diff::Diff;
 use crate::baseline::{Comparison, Known, Snapshot};
@@ -14,6 +15,7 @@ use crate::diagnostic::{Level, Problem};
 use crate::input::{Binary, Build};
 use crate::inventory::Role;
 use crate::policy::Policy;
+use crate::prose;
 use crate::rules::shared::context::{BaselinePair, BuildContext, FileContext, HostContext};
 use crate::rules::shared::cures::FOR_VENDORED;
 use crate::rules::shared::finding::Finding;
@@ -33,28 +35,36 @@ pub(crate) fn judges_artifacts(policy: &Policy) -> bool {
     policy.requirements().any(|written| !(written.is(&LINT) || is_lint_run && written.is(&SOURCES)))
 }
 
+/// With the launches in the policy's `sources`.
+pub(crate) fn snapshot(
+    policy: &Policy,
+    build_code: &BuildCode,
+    sources: &CheckedSources,
+) -> Snapshot {
+    sites::snapshot(build_code, &sites::sites(policy, sources, &build_code.files))
+}
+
 pub(crate) fn judge(
     policy: &Policy,
     build_code: &BuildCode,
     sources: &CheckedSources,
     baseline: Option<&Snapshot>,
+    review: &Review,
 ) -> Outcome {
     let build = build_code.build;
+    let sites = sites::sites(policy, sources, &build_code.files);
     let mut now = Snapshot::default();
     if let Some(old) = baseline {
-        now = Snapshot::of(build_code);
+        now = sites::snapshot(build_code, &sites);
         now.level_with(old);
-        if build.lenders.is_some() {
-            now.forget_failed_imports();
-        }
     }
     let comparison = baseline.map(|old| Comparison::new(old, &now, false));
     let baseline = comparison.as_ref();
-    let sites = sites::sites(policy, sources, &build_code.files);
     let file_context = |(index, sites): (usize, _)| {
         let pair = baseline.and_then(|it| it.before(index)).map(|old| BaselinePair {
             known: Known::new(old, &now.files[index]),
             now: &now.files[index],
+            excuses: !review.is_unreviewed,
         });
         FileContext::new(index, policy, build_code, pair, sites)
     };
@@ -70,24 +80,33 @@ pub(crate) fn judge(
         files: &files,
         hosts: &hosts,
         baseline,
+        review,
         usage,
     };
 
     let (sheets, ledger) = run_rules(&context);
     let mut outcome = Outcome { policy: policy.start.clone(), ..Outcome::default() };
+    let mut untouched = 0;
     for sheet in sheets {
+        untouched += sheet.untouched;
         outcome.findings.extend(sheet.findings);
         outcome.notes.extend(sheet.notes);
         outcome.excused += sheet.excused;
     }
-    outcome.findings.sort_by_key(|finding| finding.level);
     mark_namesakes(&mut outcome.findings, build);
-    let unplaced = placement::place(&mut outcome.findings, policy, sources);
+    let unplaced =
+        placement::place(&mut outcome.findings, policy, sources, review.changes.as_ref());
     outcome.diff = baseline.map(|it| Diff::new(it, &host_changes));
     outcome.notes.extend(notes::all(&context, outcome.diff.as_ref()));
     outcome.launches = LaunchCoverage::of(&context);
     let on_launches = outcome.launches.as_ref().and_then(LaunchCoverage::note);
-    outcome.notes.extend([on_launches, sources.note(), unplaced].into_iter().flatten());
+    let on_lint = (untouched > 0).then(|| {
+        format!(
+            "{} in functions that the change does not touch",
+            prose::count(untouched, "lint finding")
+        )
+    });
+    outcome.notes.extend([on_launches, sources.note(), on_lint, unplaced].into_iter().flatten());
     // A rule may say the same of several files.
     let mut said = HashSet::new();
     outcome.notes.retain(|note| said.insert(note.clone()));
@@ -96,6 +115,7 @@ pub(crate) fn judge(
     outcome.problems.extend(nothing_judged(&context, &ledger, &outcome.findings));
     outcome.problems.extend(build.demangling.refusal().map(Problem::new));
     outcome.requirements = ledger.tallies(policy);
+    review.apply(&mut outcome, policy);
     outcome
 }
 
@@ -248,6 +268,10 @@ fn nothing_judged(
     }
     let baseline =
         policy.top.get(&BASELINE).filter(|_| files.iter().all(|file| file.baseline.is_none()))?;
+    // The notes say which files were judged without it.
+    if context.review.regressions != Regressions::Judged {
+        return None;
+    }
     let problem = Problem::new(format!("no file matches one in the baseline {}", baseline.value));
     let tie = context.baseline.and_then(|it| Some(it.ties().first()?.sentence()));
     let hint =

@@ -29,6 +29,8 @@ pub(crate) struct UncheckedLaunch {
 enum Fate {
     NotMeasured,
     Fits,
+    /// As far as it is understood.
+    FitsSoFar,
     MayFail,
     Fails,
 }
@@ -37,6 +39,7 @@ impl Fate {
     /// `cases` are the kernels that it may start.
     fn of(cases: &[LaunchCase], site: &Site) -> Self {
         match cases.iter().filter(|case| case.obstacle().is_some()).count() {
+            0 if cases.iter().any(|case| case.doubt().is_some()) => Self::FitsSoFar,
             0 if cases.iter().all(LaunchCase::can_be_judged) => Self::Fits,
             0 => Self::NotMeasured,
             failing if failing == cases.len() && site.certainty == Certainty::Whole => Self::Fails,
@@ -70,6 +73,9 @@ impl LaunchCoverage {
             let doubts = launch.instances.iter().map(|instance| {
                 instance.why_unchecked().or(match fates.get(&std::ptr::from_ref(instance)) {
                     Some(Fate::Fits | Fate::Fails) => None,
+                    Some(Fate::FitsSoFar) => {
+                        instance.shared_doubt.as_ref().or(Some(&Why::UnknownOptIn))
+                    }
                     Some(Fate::MayFail) => instance.why_uncertain().or(Some(&Why::SomeKernelsFail)),
                     Some(Fate::NotMeasured) => Some(&Why::NotMeasured),
                     None if ambiguous.contains(&index) => Some(&Why::SeveralKernels),

@@ -6,3 +6,4 @@ mod notes;
 pub(super) mod outcome;
 mod placement;
 pub(super) mod plan;
+pub(super) mod review;

@@ -113,15 +113,34 @@ fn on_baseline(context: &BuildContext, diff: &Diff) -> Vec<String> {
     );
     let pairs = context.files.iter().filter_map(|file| file.baseline.as_ref());
     let improved: usize = pairs.map(|pair| pair.known.improved_kernels(pair.now)).sum();
-    let refresh = (improved > 0).then(|| {
+    let refresh = (improved > 0 && !context.review.is_unreviewed).then(|| {
         let kernels = prose::count(improved, "kernel");
         format!("{kernels} improved on the baseline; refresh it with `cudagate snapshot` to keep the gain")
     });
     let hosts = files("in the baseline with no device code, and now gone", &diff.removed_hosts);
-    [removed, hosts, added, on_ungated_growth(context, diff), refresh, diff.recorded.caveat()]
-        .into_iter()
-        .flatten()
-        .collect()
+    let named = |lead: &str, names: Vec<String>| {
+        let names = prose::first(3, "template", names.into_iter());
+        (!names.is_empty()).then(|| format!("{lead}: {}", names.join(", ")))
+    };
+    let quoted = |name: &str| format!("`{}`", shorten(name, 48));
+    let new = diff.files.iter().flat_map(|file| &file.new_templates).map(|it| quoted(&it.name));
+    let new = named("not in the baseline, and so not compared", new.collect());
+    let renamed = diff.files.iter().flat_map(|file| &file.renamed);
+    let renamed = renamed.map(|[old, new]| format!("{} with {}", quoted(new), quoted(old)));
+    let renamed = named("taken to be renamed, and so compared", renamed.collect());
+    [
+        removed,
+        hosts,
+        added,
+        new,
+        renamed,
+        on_ungated_growth(context, diff),
+        refresh,
+        diff.recorded.caveat(),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }
 
 /// What got worse, for a policy that has no `growth`.

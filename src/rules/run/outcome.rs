@@ -13,6 +13,8 @@ use crate::rules::shared::ledger::Tally;
 pub(crate) struct Outcome {
     /// Errors before warnings, then by the gravity of the rule, then by file.
     pub findings: Vec<Finding>,
+    /// Those that only compare with the baseline, and that the run was told to accept.
+    pub accepted: Vec<Finding>,
     pub problems: Vec<Problem>,
     pub checked: Checked,
     pub requirements: Vec<Tally>,
@@ -73,6 +75,9 @@ impl Outcome {
 
     /// Makes every warning an error.
     pub fn deny_warnings(&mut self) {
-        self.findings.iter_mut().for_each(|finding| finding.level = Level::Error);
+        self.findings
+            .iter_mut()
+            .filter(|it| !it.stays_a_warning)
+            .for_each(|finding| finding.level = Level::Error);
     }
 }

@@ -8,10 +8,11 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use crate::changes::Changes;
 use crate::diagnostic::Location;
 use crate::input::file_name;
 use crate::inventory::SourceLine;
-use crate::inventory::code::{BusyLine, StackUse};
+use crate::inventory::code::{BusyLine, StackUse, WatchedLine};
 use crate::paths::{self, with_slashes};
 use crate::policy::Policy;
 use crate::prose;
@@ -22,47 +23,54 @@ use crate::source::{KernelName, SourceFile};
 /// Of an inlining chain, half from each end.
 const SHOWN_CALLS: usize = 6;
 
-/// By the build's line tables where it has them, else by name.
+/// Of one finding, the worst so many have their lines looked at.
+const MOST_KERNELS: usize = 16;
+
+/// By the build's line tables where it has them, else by name, and then on a line of `changes`.
 /// Returns a note if the sources could not be searched.
 pub(in crate::rules) fn place(
     findings: &mut [Finding],
     policy: &Policy,
     sources: &CheckedSources,
+    changes: Option<&Changes>,
 ) -> Option<String> {
     let mut checkout = Checkout::default();
+    // The line of each finding's kernel, which is wanted only to find its changed lines.
+    let mut definitions: Vec<Option<Location>> = vec![None; findings.len()];
     let (mut unplaced, mut names) = (Vec::new(), Vec::new());
-    for finding in findings.iter_mut().filter(|finding| finding.source.is_none()) {
-        let Some(KernelFact { name, built_from, .. }) = sole_kernel(finding).cloned() else {
-            continue;
-        };
+    for (index, finding) in findings.iter_mut().enumerate() {
+        let kernel = sole_kernel(finding).filter(|_| finding.source.is_none() || changes.is_some());
+        let Some(KernelFact { name, built_from, .. }) = kernel.cloned() else { continue };
         let found = built_from.and_then(|line| checkout.locate(&line, name.identifier()));
         let (build_folder, own_line) = found.unzip();
-        let stack_use = finding.stack_use.take().filter(|it| !it.lines.is_empty());
-        let busiest = stack_use.map(|it| checkout.busiest(&it, build_folder.as_deref()));
+        let stack_use = finding.stack_use.as_ref().filter(|it| !it.lines.is_empty());
+        let busiest = stack_use.map(|it| checkout.busiest(it, build_folder.as_deref()));
         let (busiest_line, detail) = busiest.unzip();
         finding.details.extend(detail);
-        finding.source = busiest_line.flatten().or(own_line);
-        if finding.source.is_none() {
-            unplaced.push(finding);
+        finding.source = finding.source.take().or(busiest_line.flatten());
+        definitions[index] = own_line;
+        if definitions[index].is_none() {
+            unplaced.push(index);
             names.push(name);
         }
     }
-    if unplaced.is_empty() {
-        return None;
-    }
-    let found = if sources.is_read { None } else { sources::working_directory(policy) };
-    let Some(sources) = found.as_ref().or(sources.is_read.then_some(&sources.all)) else {
-        return Some(
-            "the working directory is too large to search for kernels; set `sources`".into(),
-        );
-    };
-    if !sources.files.is_empty() {
+    let is_searched = !unplaced.is_empty() && !sources.is_read;
+    let found = is_searched.then(|| sources::working_directory(policy)).flatten();
+    let all = found.as_ref().unwrap_or(&sources.all);
+    if !all.files.is_empty() && !unplaced.is_empty() {
         let names: Vec<KernelName> = names.par_iter().map(parts_of).collect();
-        for (finding, place) in unplaced.into_iter().zip(sources.place(&names)) {
-            finding.source = place.map(|place| sources::location(place.file, place.position));
+        for (index, place) in unplaced.into_iter().zip(all.place(&names)) {
+            definitions[index] = place.map(|place| sources::location(place.file, place.position));
         }
     }
-    None
+    for (finding, definition) in findings.iter_mut().zip(definitions) {
+        let changed = changes
+            .and_then(|changes| checkout.changed_line(finding, definition.as_ref(), changes));
+        finding.is_of_the_change |= changed.is_some();
+        finding.source = changed.or(finding.source.take()).or(definition);
+    }
+    (is_searched && found.is_none())
+        .then(|| "the working directory is too large to search for kernels; set `sources`".into())
 }
 
 /// The worst kernel, if the finding is about one template.
@@ -78,9 +86,73 @@ struct Checkout {
 }
 
 impl Checkout {
+    fn file(&mut self, path: &str) -> Option<&SourceFile> {
+        let read = || SourceFile::read(Path::new(path), path.into()).ok();
+        self.files.entry(path.into()).or_insert_with(read).as_ref()
+    }
+
+    /// The path comes from an artifact, so it must stay below the working directory.
     fn line(&mut self, path: &str, line: u32) -> Option<Arc<str>> {
-        let file = self.files.entry(path.into()).or_insert_with(|| read_below(path)).as_ref()?;
-        Some(file.line(line as usize))
+        Some(paths::stays_below(path).then(|| self.file(path))??.line(line as usize))
+    }
+
+    /// The best of these: the line that it is on, an added line that compiles to what was found, one
+    /// that the kernel has any code from, and one in the kernel's definition or in its launcher.
+    fn changed_line(
+        &mut self,
+        finding: &Finding,
+        definition: Option<&Location>,
+        changes: &Changes,
+    ) -> Option<Location> {
+        let own = finding.source.as_ref();
+        if own.is_some_and(|at| changes.of(&at.path).is_some_and(|file| file.has_added(at.line))) {
+            return own.cloned();
+        }
+        let kernels = finding.kernels.iter().filter(|_| sole_kernel(finding).is_some());
+        let mut watched =
+            Vec::from_iter(kernels.take(MOST_KERNELS).flat_map(|kernel| &kernel.watched));
+        watched.sort_by_key(|it| {
+            let is_of_the_kind = finding.kinds.iter().any(|kind| it.kinds.contains(kind));
+            Reverse(is_of_the_kind || it.uses_stack && finding.stack_use.is_some())
+        });
+        for WatchedLine { line: SourceLine { path, line }, .. } in watched {
+            let found =
+                changes.built_from(path, *line).and_then(|file| self.code_line(&file.path, *line));
+            if found.is_some() {
+                return found;
+            }
+        }
+        // A finding with no kernel is already on the line that it is about.
+        for at in definition.into_iter().chain(own.filter(|_| !finding.kernels.is_empty())) {
+            let Some(file) = changes.of(&at.path) else { continue };
+            let Some(lines) =
+                self.file(&file.path).and_then(|it| it.function_around(at.line as usize))
+            else {
+                continue;
+            };
+            let last = *lines.end() as u32;
+            let code =
+                file.lines_in(lines.clone()).find_map(|line| self.code_line(&file.path, line));
+            // What follows a deleted line can be blank.
+            let near = || {
+                file.lines_in(lines)
+                    .next()
+                    .and_then(|from| (from..=last).find_map(|it| self.code_line(&file.path, it)))
+            };
+            if let found @ Some(_) = code.or_else(near) {
+                return found;
+            }
+        }
+        None
+    }
+
+    /// A whole line that is neither blank nor only a comment.
+    fn code_line(&mut self, path: &str, line: u32) -> Option<Location> {
+        let text = self.file(path)?.line(line as usize);
+        let code = text.trim();
+        let start = text.len() - text.trim_start().len();
+        (!code.is_empty() && !code.starts_with("//"))
+            .then(|| location(path, line, &text, start..start + code.len()))
     }
 
     /// The build ran somewhere else, so the longest ending of its path that exists here is tried.
@@ -107,9 +179,7 @@ impl Checkout {
     /// A line of the build that is in the checkout, and is not blank.
     fn whole_line(&mut self, built_from: &SourceLine, build_folder: &[String]) -> Option<Location> {
         let path = folders_and_name(built_from).strip_prefix(build_folder)?.join("/");
-        let text = self.line(&path, built_from.line).filter(|text| !text.trim().is_empty())?;
-        let span = text.len() - text.trim_start().len()..text.trim_end().len();
-        Some(location(&path, built_from.line, &text, span))
+        paths::stays_below(&path).then(|| self.code_line(&path, built_from.line))?
     }
 
     /// The line with the most of these instructions, and a sentence with its inlining chain.
@@ -155,9 +225,4 @@ fn location(path: &str, line: u32, text: &Arc<str>, span: Range<usize>) -> Locat
 
 fn folders_and_name(line: &SourceLine) -> Vec<String> {
     paths::from_root(&with_slashes(&line.path)).split_terminator('/').map(String::from).collect()
-}
-
-/// The path comes from an artifact, so it must stay below the working directory.
-fn read_below(path: &str) -> Option<SourceFile> {
-    paths::stays_below(path).then(|| SourceFile::read(Path::new(path), path.into()).ok())?
 }

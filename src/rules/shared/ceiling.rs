@@ -48,7 +48,7 @@ pub(in crate::rules) fn check<'a>(
             let pair = file.baseline.as_ref();
             let known = pair.and_then(|pair| pair.known.figure(&row, resource));
             let known = known.map(|(figure, _)| figure);
-            if known >= Some(actual) {
+            if known >= Some(actual) && pair.is_some_and(|pair| pair.excuses) {
                 excused.insert(row.kernel.name.template());
             } else {
                 let (actual, origin, limit) =

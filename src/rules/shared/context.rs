@@ -18,6 +18,7 @@ use crate::inventory::{Host, saturate};
 use crate::linking::{HostNeeds, Links, Supplier};
 use crate::load::{Group, HostFile, Loading, load};
 use crate::policy::{FileMatch, FileSelections, Merged, Policy, Settings, Written};
+use crate::rules::Review;
 
 pub(in crate::rules) struct BuildContext<'a> {
     pub policy: &'a Policy,
@@ -28,6 +29,7 @@ pub(in crate::rules) struct BuildContext<'a> {
     /// In the order of `Build::hosts`.
     pub hosts: &'a [HostContext<'a>],
     pub baseline: Option<&'a Comparison<'a>>,
+    pub review: &'a Review,
     pub usage: Usage,
 }
 
@@ -127,6 +129,8 @@ impl<'a> HostContext<'a> {
 pub(in crate::rules) struct BaselinePair<'a> {
     pub known: Known<'a>,
     pub now: &'a FileRecord,
+    /// Whether a figure that it had is excused from `limits`.
+    pub excuses: bool,
 }
 
 impl BuildContext<'_> {

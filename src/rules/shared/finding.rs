@@ -4,7 +4,7 @@ use super::rule::{DefaultLevel, Rule};
 use crate::diagnostic::{Level, Location, Origin};
 use crate::input::Place;
 use crate::inventory::SourceLine;
-use crate::inventory::code::StackUse;
+use crate::inventory::code::{InstructionKind, StackUse, WatchedLine};
 use crate::names::Name;
 
 #[derive(Clone)]
@@ -31,6 +31,11 @@ pub(crate) struct Finding {
     pub kernels: Vec<KernelFact>,
     /// What the worst kernel's stack holds, until the finding is placed on its line.
     pub(in crate::rules) stack_use: Option<StackUse>,
+    /// The instructions whose lines are to blame.
+    pub kinds: &'static [InstructionKind],
+    /// Whether a change has brought it about: it only compares with the baseline, or lies on a changed line.
+    pub is_of_the_change: bool,
+    pub(in crate::rules) stays_a_warning: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -42,6 +47,7 @@ pub(crate) struct KernelFact {
     pub limit: Option<f64>,
     /// As the image's line table gives it.
     pub built_from: Option<SourceLine>,
+    pub watched: Box<[WatchedLine]>,
 }
 
 impl Finding {
@@ -60,6 +66,9 @@ impl Finding {
             missing: Vec::new(),
             kernels: Vec::new(),
             stack_use: None,
+            kinds: &[],
+            is_of_the_change: false,
+            stays_a_warning: false,
         }
     }
 

@@ -158,7 +158,14 @@ pub(in crate::rules) fn find<'a, C: Ord + Clone, T: Ord + Clone + Display>(
 
 pub(in crate::rules) fn fact(kernel: &Kernel) -> KernelFact {
     let built_from = kernel.builds.iter().find_map(|(_, function)| function.source.clone());
-    KernelFact { name: kernel.name.clone(), image: None, actual: None, limit: None, built_from }
+    KernelFact {
+        name: kernel.name.clone(),
+        image: None,
+        actual: None,
+        limit: None,
+        built_from,
+        watched: Box::default(),
+    }
 }
 
 impl<C, T: Display> Gap<'_, C, T> {

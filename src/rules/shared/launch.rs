@@ -17,6 +17,7 @@ use crate::inventory::resource::Resource;
 use crate::load::load;
 use crate::names::Name;
 use crate::policy::{AnyKey, Settings};
+use crate::source::launches::Why;
 
 /// For `min-occupancy`, where neither the policy nor the kernel gives a block size.
 const USUAL_BLOCK_SIZES: [u32; 6] = [32, 64, 128, 256, 512, 1024];
@@ -74,10 +75,24 @@ impl LaunchCase<'_> {
         self.site.map_or(0, Site::dynamic_shared)
     }
 
-    /// Whether a launch in the sources takes more shared memory than a block has unless the host asks for it, and none does.
+    /// Whether a launch in the sources takes more shared memory than its kernel is seen to opt in to.
+    fn exceeds_opt_in(&self) -> bool {
+        let exceeds =
+            |site: &Site| site.instance.dynamic_shared > site.instance.opted_in.bytes.or(Some(0));
+        self.launch.shared_bytes > DEFAULT_SHARED_BYTES && self.site.is_some_and(exceeds)
+    }
+
     fn lacks_opt_in(&self) -> bool {
-        self.launch.shared_bytes > DEFAULT_SHARED_BYTES
-            && self.site.is_some_and(|site| site.dynamic_shared() > 0 && !site.may_opt_in)
+        self.exceeds_opt_in() && self.site.is_some_and(|site| !site.instance.opted_in.may_be_more)
+    }
+
+    /// What of a launch in the sources was not understood, so that it is not known to work.
+    pub fn doubt(&self) -> Option<&Why> {
+        self.site?
+            .instance
+            .shared_doubt
+            .as_ref()
+            .or(self.exceeds_opt_in().then_some(&Why::UnknownOptIn))
     }
 
     /// The limit that a launch in the sources breaks.
@@ -161,8 +176,11 @@ fn record_worst_cases<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
     let mut cases: Vec<LaunchCase> =
         rivals(file, &file.other_sites.worst_cases).into_iter().flatten().collect();
     let index = |case: &LaunchCase| case.site.map(|site| site.index);
-    let unfit: HashSet<_> =
-        cases.iter().filter(|case| case.obstacle().is_some()).map(index).collect();
+    let unfit: HashSet<_> = cases
+        .iter()
+        .filter(|case| case.obstacle().is_some() || case.doubt().is_some())
+        .map(index)
+        .collect();
     cases.retain(|case| case.can_be_judged() && !unfit.contains(&index(case)));
     for LaunchCase { settings, site, .. } in cases {
         if let Some((site, sources)) =
@@ -181,11 +199,13 @@ fn judge<'a>(
 ) -> Option<Breach<'a, LaunchCase<'a>>> {
     let LaunchCase { row, settings, site, .. } = case;
     let level = sheet.level(settings)?;
+    let is_in_doubt = rule.judges_every_launch && case.doubt().is_some();
     let breach = (rule.test)(case, level);
     let mark = Mark::broken_if(breach.is_some());
     match site.zip(settings.requirement(&SOURCES)) {
         // Shared memory that fits says nothing of the block.
-        Some((site, _)) if site.certainty == Certainty::SharedOnly && breach.is_none() => {}
+        Some((site, _))
+            if (site.certainty == Certainty::SharedOnly || is_in_doubt) && breach.is_none() => {}
         Some((site, sources)) if rule.judges_every_launch => {
             sheet.record(sources, Judged::other(site.index), mark);
         }
@@ -227,20 +247,50 @@ pub(in crate::rules) fn rivals<'a>(
         .and_then(|sources| sources.value.first())
         .map(|glob| &glob.origin);
     let mut all = Vec::new();
+    let mut by_list: HashMap<*const &Name, Vec<(Row, Gpu)>> = HashMap::new();
     for site in sites {
         let mut rivals: BTreeMap<_, Vec<LaunchCase>> = BTreeMap::new();
-        for &row in site.kernels.iter().filter_map(|name| rows.get(name)).flatten() {
-            let settings = file.settings_of(&row);
-            for gpu in gpus_of(file, &row, settings) {
-                let mut launch = launch_of(&row, gpu, site.threads());
-                launch.shared_bytes = launch.shared_bytes.saturating_add(site.dynamic_shared());
-                let case = LaunchCase { row, settings, gpu, launch, origin, site: Some(site) };
-                rivals.entry((gpu.device, row.slot.target)).or_default().push(case);
-            }
+        let all_rows = site.kernels.iter().filter_map(|name| rows.get(name)).flatten().copied();
+        for &(row, gpu) in
+            &*by_list.entry(site.kernels.as_ptr()).or_insert_with(|| distinct(file, all_rows))
+        {
+            let mut launch = launch_of(&row, gpu, site.threads());
+            launch.shared_bytes = launch.shared_bytes.saturating_add(site.dynamic_shared());
+            let case = LaunchCase {
+                row,
+                settings: file.settings_of(&row),
+                gpu,
+                launch,
+                origin,
+                site: Some(site),
+            };
+            rivals.entry((gpu.device, row.slot.target)).or_default().push(case);
         }
         all.extend(rivals.into_values());
     }
     all
+}
+
+/// Each row with each GPU that takes it. Of kernels that any launch fits alike, the last stands for all.
+fn distinct<'a>(
+    file: &'a FileContext<'a>,
+    rows: impl Iterator<Item = Row<'a>>,
+) -> Vec<(Row<'a>, Gpu)> {
+    let (mut distinct, mut places) = (Vec::new(), HashMap::new());
+    for row in rows {
+        let it = row.function;
+        let figures =
+            [it.registers, it.shared_bytes, it.barriers, it.max_threads, it.required_threads];
+        let selection = file.selections.index_of(Some(row.kernel.index));
+        for gpu in gpus_of(file, &row, file.settings_of(&row)) {
+            let key =
+                (figures, it.has_huge_stack(), row.is_measured(), row.slot.target, selection, gpu);
+            let place = *places.entry(key).or_insert(distinct.len());
+            distinct.extend((place == distinct.len()).then_some((row, gpu)));
+            distinct[place].0 = row;
+        }
+    }
+    distinct
 }
 
 pub(in crate::rules) fn launch_of(row: &Row, gpu: Gpu, block_size: u32) -> LaunchNeeds {

@@ -113,6 +113,8 @@ pub(in crate::rules) struct Sheet<'a> {
     pub notes: Vec<String>,
     /// Findings that the baseline excused.
     pub excused: usize,
+    /// Lint findings in functions that the change does not touch.
+    pub untouched: usize,
     ledger: Ledger<'a>,
     last_applied: Option<(usize, Option<usize>)>,
 }
@@ -120,7 +122,7 @@ pub(in crate::rules) struct Sheet<'a> {
 impl<'a> Sheet<'a> {
     pub fn new(rule: &'static Rule) -> Self {
         let (findings, notes, ledger) = Default::default();
-        Self { rule, findings, notes, excused: 0, ledger, last_applied: None }
+        Self { rule, findings, notes, excused: 0, untouched: 0, ledger, last_applied: None }
     }
 
     /// The rule's level under these settings; `None` if it is off.

@@ -10,7 +10,9 @@ use super::templates::NAME_WIDTH;
 use crate::input::Place;
 use crate::names::readable::shorten;
 use crate::policy::{AnyKey, Selectors};
-use crate::source::hazards::HazardKind;
+use crate::source::SourceFile;
+use crate::source::facts::FunctionFacts;
+use crate::source::hazards::{Hazard, HazardKind};
 
 /// What a rule says of one hazard.
 pub(in crate::rules) struct Wording {
@@ -51,6 +53,10 @@ pub(in crate::rules) fn check<'a>(
             let Some(wording) = word(&hazard.kind) else { continue };
             let selection = matched.selection(&matched.globs_for_text(&hazard.function));
             let Some(level) = sheet.level(selection.merged.settings()) else { continue };
+            if !is_touched(context, file, hazard) {
+                sheet.untouched += 1;
+                continue;
+            }
             sheet.record(lint.written, Judged::other(index), Mark::Broken);
             let mut evidence = format!("in `{}`", shorten(&hazard.function, NAME_WIDTH));
             evidence.extend(wording.evidence.map(|more| format!(", {more}")));
@@ -59,9 +65,26 @@ pub(in crate::rules) fn check<'a>(
                 cure: wording.cure,
                 subject: format!("{} {}", hazard.function, hazard.kind.subject()),
                 origin: Some(lint.written.origin.clone()),
+                is_of_the_change: context.review.changes.is_some(),
                 source: Some(location(file, hazard.position)),
                 ..sheet.finding(&place, level, wording.message)
             });
         }
     }
+}
+
+/// Whether the change touches the function that it lies in, or the one that it is reported for. Without a change, all count.
+fn is_touched(context: &BuildContext, file: &SourceFile, hazard: &Hazard) -> bool {
+    let Some(changes) = &context.review.changes else { return true };
+    let touches = |file: &SourceFile, line: usize| {
+        changes
+            .of(&file.path)
+            .is_some_and(|it| it.touches(file.function_around(line).unwrap_or(line..=line)))
+    };
+    let is_about = |function: &&FunctionFacts| function.name == hazard.function;
+    let mut changed = context.sources.files().filter(|(file, _)| changes.of(&file.path).is_some());
+    touches(file, hazard.position.line)
+        || changed.any(|(file, listing)| {
+            listing.functions.iter().filter(is_about).any(|it| touches(file, it.position.line))
+        })
 }

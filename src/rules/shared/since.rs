@@ -36,7 +36,7 @@ impl<'a> SinceBaseline<'a> {
         let mut changes = Vec::new();
         let Trial { set, settings, .. } = *trial;
         let Some(kernel) = trial.kernel else { return changes };
-        let BaselinePair { known, now } = self.pair;
+        let BaselinePair { known, now, .. } = self.pair;
         if set.code(Some(kernel)).form == Form::PtxString && !known.file.recorded.load {
             return changes;
         }

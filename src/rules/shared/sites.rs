@@ -1,17 +1,22 @@
 //! The launches in the sources that have something constant to judge, and the compiled kernels they start.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
 use super::keys::SOURCES;
 use super::sources::{CheckedSources, parts_of};
-use crate::device_code::FileCode;
-use crate::names::Name;
+use crate::baseline::{LaunchRecord, Snapshot};
+use crate::device_code::{BuildCode, FileCode};
+use crate::names::{Identity, Name};
 use crate::policy::Policy;
 use crate::source::facts::identifier;
 use crate::source::launches::{Instance, Launch};
-use crate::source::{KernelMatch, SourceFile};
+use crate::source::{Instantiations, KernelMatch, SourceFile};
+
+/// Of the different launches of one kernel.
+const MAX_RECORDED_LAUNCHES: usize = 32;
 
 /// One instance of a launch, as it concerns one binary.
 pub(in crate::rules) struct Site<'a> {
@@ -23,9 +28,8 @@ pub(in crate::rules) struct Site<'a> {
     pub certainty: Certainty,
     pub block: [u32; 3],
     /// It starts one of these. There are several where template arguments are not known.
-    pub kernels: Vec<&'a Name>,
-    /// Whether any of the sources raises a limit on dynamic shared memory.
-    pub may_opt_in: bool,
+    /// Launches that may start the same ones share the list.
+    pub kernels: Arc<[&'a Name]>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -63,6 +67,41 @@ impl Site<'_> {
     pub fn dynamic_shared(&self) -> u32 {
         self.instance.dynamic_shared.map_or(0, |bytes| bytes.clamp(0, u32::MAX.into()) as u32)
     }
+}
+
+/// A snapshot of a build, with the launches of its kernels. `sites` has one for each file.
+pub(in crate::rules) fn snapshot(build_code: &BuildCode, sites: &[Sites]) -> Snapshot {
+    let mut snapshot = Snapshot::of(build_code);
+    if build_code.build.lenders.is_some() {
+        snapshot.forget_failed_imports();
+    }
+    for (file, sites) in snapshot.files.iter_mut().zip(sites) {
+        let mut by_kernels: HashMap<*const &Name, (&[&Name], BTreeSet<LaunchRecord>)> =
+            HashMap::new();
+        for site in sites.whole.iter().chain(&sites.others.shared_only) {
+            let threads = (site.certainty == Certainty::Whole).then(|| site.threads());
+            let launches = &mut by_kernels
+                .entry(site.kernels.as_ptr())
+                .or_insert((&site.kernels, BTreeSet::new()))
+                .1;
+            launches.insert(LaunchRecord { threads, dynamic_shared: site.dynamic_shared() });
+        }
+        let mut by_kernel: HashMap<Identity, BTreeSet<LaunchRecord>> = HashMap::new();
+        for (kernels, launches) in by_kernels.values() {
+            for kernel in *kernels {
+                // The last have the most threads and shared memory.
+                let all = by_kernel.entry(kernel.identity()).or_default();
+                all.extend(launches.iter().rev().take(MAX_RECORDED_LAUNCHES));
+                while all.len() > MAX_RECORDED_LAUNCHES {
+                    all.pop_first();
+                }
+            }
+        }
+        for kernel in &mut file.kernels {
+            kernel.launches.extend(by_kernel.remove(&kernel.identity).unwrap_or_default());
+        }
+    }
+    snapshot
 }
 
 /// The ways in which an instance can be judged, each with its block.
@@ -105,47 +144,61 @@ pub(in crate::rules) fn sites<'a>(
     let parts: Vec<_> = names.par_iter().map(|name| parts_of(name)).collect();
     let definitions = sources.all.definitions(&parts);
     let known: HashMap<&Name, _> = names.into_iter().zip(parts.iter().zip(&definitions)).collect();
-    let may_opt_in = sources.all.opt_in_to_shared_memory();
 
     let sites = |names: Vec<&'a Name>| {
-        let mut by_identifier: HashMap<&str, Vec<&Name>> = HashMap::new();
-        names
-            .into_iter()
-            .for_each(|name| by_identifier.entry(name.identifier()).or_default().push(name));
+        let mut by_identifier: HashMap<&str, (Vec<&Name>, Instantiations)> = HashMap::new();
+        for name in names {
+            let (names, instantiations) = by_identifier.entry(name.identifier()).or_default();
+            names.push(name);
+            instantiations.add(known[name].0);
+        }
         let mut sites = Sites::default();
+        // `None` where one of the kernels may come from any of several files.
+        let mut started: BTreeMap<_, Option<Arc<[&Name]>>> = BTreeMap::new();
         for &(index, (file, launch)) in &launches {
-            let mut targets = Vec::new();
-            for &name in by_identifier.get(identifier(&launch.kernel)).into_iter().flatten() {
-                let (parts, definitions) = known[name];
-                targets.push((name, parts, launch.targets(file, parts, definitions)));
-            }
-            targets.retain(|&(.., target)| target != KernelMatch::No);
+            let Some((names, instantiations)) = by_identifier.get(identifier(&launch.kernel))
+            else {
+                continue;
+            };
             for instance in launch.instances.iter().filter(|instance| can_be_judged(instance)) {
-                let fitting: Vec<_> = targets
-                    .iter()
-                    .filter(|(_, parts, _)| instance.may_instantiate(parts))
-                    .collect();
-                if fitting.iter().any(|(.., target)| *target == KernelMatch::Doubtful) {
-                    sites.others.ambiguous.push(index);
-                } else if !fitting.is_empty() {
-                    for (certainty, block) in readings(instance) {
-                        let kernels = fitting.iter().map(|&&(name, ..)| name).collect();
-                        let list = match certainty {
-                            Certainty::Whole => &mut sites.whole,
-                            Certainty::SharedOnly => &mut sites.others.shared_only,
-                            Certainty::WorstCase => &mut sites.others.worst_cases,
-                        };
-                        list.push(Site {
-                            index,
-                            file,
-                            launch,
-                            instance,
-                            certainty,
-                            block,
-                            kernels,
-                            may_opt_in,
-                        });
+                let find = || {
+                    let mut kernels = Vec::new();
+                    for name in instantiations.candidates(instance).into_iter().map(|at| names[at])
+                    {
+                        let (parts, definitions) = known[name];
+                        match instance
+                            .may_instantiate(parts)
+                            .then(|| launch.targets(file, parts, definitions))
+                        {
+                            Some(KernelMatch::Doubtful) => return None,
+                            Some(KernelMatch::Possible) => kernels.push(name),
+                            Some(KernelMatch::No) | None => {}
+                        }
                     }
+                    Some(kernels.into())
+                };
+                let key = (&file.path, launch.target_key(), &instance.arguments);
+                let Some(kernels) = started.entry(key).or_insert_with(find) else {
+                    sites.others.ambiguous.push(index);
+                    continue;
+                };
+                for (certainty, block) in
+                    readings(instance).into_iter().filter(|_| !kernels.is_empty())
+                {
+                    let list = match certainty {
+                        Certainty::Whole => &mut sites.whole,
+                        Certainty::SharedOnly => &mut sites.others.shared_only,
+                        Certainty::WorstCase => &mut sites.others.worst_cases,
+                    };
+                    list.push(Site {
+                        index,
+                        file,
+                        launch,
+                        instance,
+                        certainty,
+                        block,
+                        kernels: kernels.clone(),
+                    });
                 }
             }
         }

@@ -147,6 +147,7 @@ impl<T> Breach<'_, T> {
             actual: Some(self.actual).filter(|&actual| actual < UNBOUNDED as f64),
             limit: Some(self.limit),
             built_from: self.row.function.source.clone(),
+            watched: self.row.function.watched.clone(),
         }
     }
 }

@@ -52,6 +52,11 @@ fn is_pure(name: &str) -> bool {
         || PURE_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }
 
+pub(super) fn is_known_to_take_values(name: &str) -> bool {
+    let prefixes = ["__", "atomic", "cuda", "printf", "fprintf", "assert", "malloc"];
+    prefixes.iter().any(|prefix| name.starts_with(prefix))
+}
+
 fn integer_function(name: &str) -> Option<Operator> {
     match name {
         "min" | "umin" => Some(Operator::Min),
@@ -84,9 +89,8 @@ impl Walker<'_> {
     /// Whether a call could take a variable by reference and change it.
     pub(super) fn may_change_arguments(&self, call: Syntax) -> bool {
         let name = call.callee().0;
-        let takes_values = ["__", "atomic", "cuda", "printf", "fprintf", "assert", "malloc"]
-            .iter()
-            .any(|prefix| name.starts_with(prefix))
+        let takes_values = is_known_to_take_values(name)
+            || self.only_passes_on(name)
             || matches!(name, "sync" | "tiled_partition")
             || is_pure(name)
             || is_rounding(name)

@@ -93,12 +93,28 @@ impl Walker<'_> {
                     let operand = self.local_memory(&declared, spot);
                     self.bind(&declared, operand, false);
                 }
-                Some(_) if !node.has_error() && is_followed(&declared) => {
+                Some(name)
+                    if !node.has_error()
+                        && is_followed(&declared)
+                        && self.keeps_its_value(&declared, name, node) =>
+                {
                     self.local(&declared, value)
                 }
                 _ => self.declare_unknown(declarator, value),
             }
         }
+    }
+
+    /// A `static` has what an earlier call left in it, unless nothing in its block changes it.
+    fn keeps_its_value(&self, declared: &Declared, name: &str, declaration: Syntax) -> bool {
+        const LONGEST_BLOCK: usize = 16 << 10;
+        let block = || declaration.parent().filter(|block| block.text().len() <= LONGEST_BLOCK);
+        !declared.has("static")
+            || declared.is_constant()
+            || !self.on_device
+                && block().is_some_and(|it| {
+                    !it.text().contains('&') && !self.changed_in(&[it]).contains_key(name)
+                })
     }
 
     fn local(&mut self, declared: &Declared, value: Option<Syntax>) {
@@ -180,8 +196,10 @@ impl Walker<'_> {
             return self.allocate(declared, spot);
         }
         let frame = &self.trace.frames[self.frame.id];
-        let key =
-            format!("{} {:?} {:?} {:?}", frame.path, spot.position, declared.name, frame.arguments);
+        let key = format!(
+            "{} {:?} {:?} {:?} {}",
+            frame.path, spot.position, declared.name, frame.arguments, self.frame.spelt_arguments
+        );
         self.memory_for(key, declared, spot)
     }
 
@@ -235,9 +253,7 @@ impl Walker<'_> {
 
 /// Whether what is assigned to it is all that it can hold.
 fn is_followed(declared: &Declared) -> bool {
-    declared.dimensions.is_empty()
-        && !(declared.is_nested && declared.type_name.ends_with(']'))
-        && (!declared.has("static") || declared.is_constant())
+    declared.dimensions.is_empty() && !(declared.is_nested && declared.type_name.ends_with(']'))
 }
 
 fn is_list(value: Syntax) -> bool {

@@ -54,6 +54,7 @@ impl<'a> Walker<'a> {
             // Given nothing, a launcher does what it does on its own.
             (_, true) => {
                 found.function.is_template()
+                    || is_formula(*found, operands)
                     || operands.iter().any(is_known)
                     || operands.len() < found.function.signature.parameters.len()
             }
@@ -61,7 +62,7 @@ impl<'a> Walker<'a> {
         };
         let callee =
             named.functions.iter().any(is_worth).then(|| self.callee(path, arguments)).flatten();
-        let result = callee.and_then(|callee| self.enter(node, callee, arguments, operands));
+        let result = callee.and_then(|callee| self.enter(node, callee, path, arguments, operands));
         if launches && result.is_none() {
             self.trace.not_followed.push(name.clone());
         }
@@ -147,6 +148,7 @@ impl<'a> Walker<'a> {
         &mut self,
         node: Syntax,
         callee: Callee<'a>,
+        path: &[Segment],
         arguments: &[Syntax],
         operands: &[Operand],
     ) -> Option<Operand> {
@@ -203,7 +205,12 @@ impl<'a> Walker<'a> {
         let of_class = class.iter().flat_map(|class| &class.bindings);
         self.trace.frames[id].arguments =
             own.chain(of_class).map(|(_, operand)| operand.argument()).collect();
-        let frame = WalkFrame::new(id, defined, defined.function.path(), class);
+        let mut frame = WalkFrame::new(id, defined, defined.function.path(), class);
+        if self.trace.frames[id].arguments.contains(&Argument::Unknown) {
+            let written = path.iter().flat_map(|segment| segment.arguments.iter().flatten());
+            frame.spelt_arguments =
+                format!("{}{:?}", self.frame.spelt_arguments, Vec::from_iter(written));
+        }
         let result = self.in_frame(frame, &bindings, |walker| {
             walker.bind_arguments(signature, values, has_defaults);
             walker.body(body.body());

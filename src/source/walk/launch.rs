@@ -6,6 +6,8 @@ use crate::source::definition::Meaning;
 use crate::source::facts::{Folded, identifier};
 use crate::source::gpu_test::asks_the_gpu;
 use crate::source::launches::{Instance, Launch, Why};
+use crate::source::opt_in::OptIn;
+use crate::source::program::has_opt_in;
 use crate::source::symbols::Defined;
 use crate::source::syntax::Syntax;
 use crate::source::template::Segment;
@@ -38,7 +40,7 @@ fn sizes(block: &Operand, size: impl Fn(&Value) -> Option<i64>) -> [Option<i64>;
 type LaunchArgument = (String, Operand);
 
 impl Walker<'_> {
-    /// Records a launch, or the clearing of its configuration; false if the call is neither.
+    /// Records a launch, or what prepares one; false if the call is neither.
     pub(super) fn launch(&mut self, node: Syntax, name: &str, arguments: &[Syntax]) -> bool {
         let chevrons = node.launch_configuration().zip(node.field("function"));
         let (kernel, settings, passed) = match (chevrons, name, arguments) {
@@ -58,6 +60,12 @@ impl Walker<'_> {
                 self.configured(configuration.addressed().unwrap_or(*configuration)),
                 passed,
             ),
+            (_, "cudaFuncSetAttribute", &[kernel, attribute, bytes])
+                if has_opt_in(attribute.text()) =>
+            {
+                self.opt_in(kernel.uncast(), bytes);
+                return true;
+            }
             (_, "memset", [target, ..]) => return self.clear_configuration(*target),
             _ => return false,
         };
@@ -65,6 +73,23 @@ impl Walker<'_> {
         self.record_launch(node, kernel.addressed().unwrap_or(kernel).uncast(), settings, passed);
         self.evaluate_all(passed);
         true
+    }
+
+    fn opt_in(&mut self, kernel: Syntax, bytes: Syntax) {
+        if self.muted || self.trace.is_dead(self.guard) {
+            return;
+        }
+        let bytes = self.quietly(|walker| walker.number(bytes)).constant();
+        let named = |it: NamedKernel| OptIn {
+            kernel: Some(identifier(&it.name).into()),
+            arguments: it.arguments,
+            bytes,
+        };
+        let calls = match self.launched_kernels(kernel.addressed().unwrap_or(kernel).uncast()) {
+            Some(kernels) => kernels.into_iter().map(named).collect(),
+            None => vec![OptIn { kernel: None, arguments: Vec::new(), bytes }],
+        };
+        self.trace.opt_ins.extend(calls.into_iter().map(|call| (self.frame.id, call)));
     }
 
     /// False if this is not the address of a configuration.
@@ -89,8 +114,15 @@ impl Walker<'_> {
             _ => Default::default(),
         };
         let name = configuration.spelling();
-        let setting =
-            |member| (format!("{name}.{member}"), record.remove(member).unwrap_or_default());
+        let is_known = !record.is_empty();
+        // A configuration starts as zeros, and most leave this member so.
+        let unset = |member| match member {
+            "dynamicSmemBytes" if is_known => Operand::Number(Value::from(0)),
+            _ => Operand::Unknown,
+        };
+        let setting = |member| {
+            (format!("{name}.{member}"), record.remove(member).unwrap_or_else(|| unset(member)))
+        };
         CONFIGURATION_MEMBERS.map(setting).into()
     }
 
@@ -120,6 +152,10 @@ impl Walker<'_> {
             axes: sizes(&block.1, Value::constant),
             largest_axes: sizes(&block.1, |size| self.trace.atoms.ceiling(size)),
             dynamic_shared: dynamic_shared.as_ref().and_then(|bytes| bytes.value),
+            shared_doubt: dynamic_shared
+                .as_ref()
+                .filter(|it| it.value.is_none())
+                .map(|it| Why::RunTimeShared(it.text.clone())),
             doubt: self.doubt(),
             ..Instance::default()
         };

@@ -1,6 +1,7 @@
 //! Walks what a macro expands to, as if it stood where the macro is used.
 
 use super::Walker;
+use super::call::is_known_to_take_values;
 use super::follow::LONGEST_FORMULA;
 use super::locals::Operand;
 use crate::source::macros::expand;
@@ -26,6 +27,22 @@ impl Walker<'_> {
                 && !body.contains("++")
                 && !body.contains("--")
                 && calls.take(64).all(is_plain)
+        })
+    }
+
+    /// Whether `name` is a macro that only hands its arguments to functions such as `fprintf`.
+    pub(super) fn only_passes_on(&self, name: &str) -> bool {
+        let found =
+            self.symbols.macro_with_arguments(name).filter(|it| it.text.len() <= LONGEST_FORMULA);
+        found.is_some_and(|found| {
+            let body = found.text.split_once(')').map_or("", |(_, body)| body);
+            let is_harmless = |name: &str| {
+                is_known_to_take_values(name) || ["if", "while", "fflush"].contains(&name)
+            };
+            let mut calls = called_names(body).peekable();
+            !["=", "++", "--", "&", ">>"].iter().any(|sign| body.contains(sign))
+                && calls.peek().is_some()
+                && calls.all(is_harmless)
         })
     }
 

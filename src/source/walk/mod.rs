@@ -76,6 +76,8 @@ struct WalkFrame<'a> {
     /// The scopes in which names are looked up, outermost first.
     path: Vec<&'a str>,
     class: Option<ClassInstance<'a>>,
+    /// Tells apart the instantiations whose arguments have no known value, such as functions.
+    spelt_arguments: String,
     /// Names from outside the function that were already looked up.
     names: HashMap<String, Operand>,
     /// The function's own aliases of namespaces.
@@ -105,6 +107,7 @@ impl<'a> WalkFrame<'a> {
             defined,
             path,
             class,
+            spelt_arguments: String::new(),
             names,
             namespaces,
             ever_changed,

@@ -8,6 +8,7 @@ use object::{LittleEndian as Le, SymbolIndex};
 use super::Body;
 use super::instruction::Instruction;
 use crate::fields::Fields;
+use crate::inventory::code::InstructionKind;
 use crate::parse::cubin::sections::Sections;
 use crate::parse::flow::External;
 
@@ -65,7 +66,17 @@ impl<'a> CallTargets<'a> {
         let relocations = body.text.relocations.iter();
         let direct = relocations.map(|entry| (entry.offset, self.callee(entry.symbol)));
         let offsets = body.attributes.system_calls.chunks_exact(4);
-        Calls(offsets.map(|offset| (offset.u32_at(0).into(), system)).chain(direct).collect())
+        let targets =
+            offsets.map(|offset| (offset.u32_at(0).into(), system)).chain(direct).collect();
+        // With `-rdc`, the toolkit's subroutines have sections of their own.
+        let divisions = body.text.relocations.iter().filter_map(|entry| {
+            let symbol = self.sections.symbols.symbol(SymbolIndex(entry.symbol as usize)).ok()?;
+            Some((
+                entry.offset,
+                super::counts::division(self.sections.short_name(symbol.st_name(Le)))?,
+            ))
+        });
+        Calls { targets, divisions: divisions.collect() }
     }
 
     /// For code of sm_70 or later.
@@ -93,7 +104,7 @@ impl<'a> CallTargets<'a> {
                 }
                 CALL_REGISTER => {
                     let symbol = loaded_from[from].and_then(|place| self.addresses.get(&place));
-                    let call = calls.0.get_mut(&instruction.offset.into());
+                    let call = calls.targets.get_mut(&instruction.offset.into());
                     if let (Some(&symbol), Some(call)) = (symbol, call) {
                         *call = self.callee(symbol);
                     }
@@ -105,11 +116,18 @@ impl<'a> CallTargets<'a> {
 }
 
 /// The calls of one function.
-pub(super) struct Calls(HashMap<u64, CallTarget>);
+pub(super) struct Calls {
+    targets: HashMap<u64, CallTarget>,
+    divisions: HashMap<u64, InstructionKind>,
+}
 
 impl Calls {
     /// `None` for a call through a pointer, or within its own section.
     pub fn at(&self, offset: u32) -> Option<CallTarget> {
-        self.0.get(&offset.into()).copied()
+        self.targets.get(&offset.into()).copied()
+    }
+
+    pub fn division_at(&self, offset: u32) -> Option<InstructionKind> {
+        self.divisions.get(&offset.into()).copied()
     }
 }

@@ -6,7 +6,7 @@ pub(super) const BYTES: usize = 16;
 
 /// Each is a bit, so that a set of them is a number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(u16)]
+#[repr(u32)]
 pub(super) enum Op {
     Other = 0,
     /// A global, generic, surface or bulk store, atomic or reduction.
@@ -24,11 +24,16 @@ pub(super) enum Op {
     Load32 = 1 << 11,
     Tensor = 1 << 12,
     Fp64 = 1 << 13,
+    AsyncCopy = 1 << 14,
+    BulkLoad = 1 << 15,
+    Barrier = 1 << 16,
+    SharedRead = 1 << 17,
+    SharedWrite = 1 << 18,
 }
 
 /// By bits 0 to 8, under nvdisasm's names.
 #[rustfmt::skip]
-const OPCODES: [(Op, &[usize]); 14] = [
+const OPCODES: [(Op, &[usize]); 19] = [
     (Op::Work, &[
         0x17f, 0x186, 0x185,                      // STG, ST
         0x18a, 0x18b, 0x1a2, 0x1a3, 0x1a8, 0x1a9, // ATOM, ATOMG
@@ -54,6 +59,11 @@ const OPCODES: [(Op, &[usize]); 14] = [
         0x1f0, 0x1f1, 0x1f2, 0x1f3, 0x1ea,        // HGMMA, IGMMA, BGMMA, QGMMA, UTC*MMA
     ]),
     (Op::Fp64, &[0x028, 0x029, 0x02a, 0x02b, 0x110]), // DMUL, DADD, DSETP, DFMA, F2F.F64
+    (Op::AsyncCopy, &[0x1ae]),          // LDGSTS
+    (Op::BulkLoad, &[0x1b4]),           // UTMALDG
+    (Op::Barrier, &[0x11d]),
+    (Op::SharedRead, &[0x184, 0x03b]),  // LDS, LDSM
+    (Op::SharedWrite, &[0x188, 0x044]), // STS, STSM
 ];
 
 /// Up to sm_75. Later it is an integer addition.
@@ -92,20 +102,24 @@ pub(super) const CONTROL: Ops = Ops::of(&[
 
 /// A set of `Op`s.
 #[derive(Clone, Copy)]
-pub(super) struct Ops(u16);
+pub(super) struct Ops(u32);
 
 impl Ops {
     pub const fn of(mut ops: &[Op]) -> Self {
         let mut bits = 0;
         while let [op, rest @ ..] = ops {
-            bits |= *op as u16;
+            bits |= *op as u32;
             ops = rest;
         }
         Self(bits)
     }
 
+    pub fn has(self, op: Op) -> bool {
+        self.0 & op as u32 != 0
+    }
+
     pub const fn with(self, op: Op) -> Self {
-        Self(self.0 | op as u16)
+        Self(self.0 | op as u32)
     }
 }
 
@@ -113,7 +127,8 @@ impl Ops {
 #[derive(Clone, Copy)]
 pub(super) struct Encoding {
     table: &'static OpcodeTable,
-    has_long_branches: bool,
+    generation: Generation,
+    is_from_blackwell: bool,
 }
 
 impl Encoding {
@@ -121,7 +136,8 @@ impl Encoding {
         let generation = arch.encoding().filter(|&it| it >= Generation::Volta)?;
         Some(Self {
             table: if generation == Generation::Volta { &UP_TO_TURING } else { &FROM_AMPERE },
-            has_long_branches: generation >= Generation::Hopper,
+            generation,
+            is_from_blackwell: arch.number >= 100,
         })
     }
 
@@ -133,7 +149,7 @@ impl Encoding {
     pub fn next(self, code: &[u8], offset: u32, wanted: Ops) -> Option<(Op, Instruction)> {
         let first = offset as usize / BYTES;
         let words = code.as_chunks().0.get(first..)?;
-        let at = words.iter().position(|bytes| self.op(bytes) as u16 & wanted.0 != 0)?;
+        let at = words.iter().position(|bytes| self.op(bytes) as u32 & wanted.0 != 0)?;
         Some((self.op(&words[at]), Instruction::new(first + at, &words[at])))
     }
 
@@ -141,7 +157,7 @@ impl Encoding {
     pub fn for_each(self, code: &[u8], wanted: Ops, mut visit: impl FnMut(Op, Instruction)) {
         // A branch for each instruction would often be mispredicted, so 64 at a time become a mask.
         for (block, words) in code.as_chunks().0.chunks(64).enumerate() {
-            let is_wanted = |bytes| u64::from(self.op(bytes) as u16 & wanted.0 != 0);
+            let is_wanted = |bytes| u64::from(self.op(bytes) as u32 & wanted.0 != 0);
             let mut mask = words.iter().rev().fold(0, |mask, bytes| mask << 1 | is_wanted(bytes));
             while mask != 0 {
                 let at = mask.trailing_zeros() as usize;
@@ -151,10 +167,45 @@ impl Encoding {
         }
     }
 
+    /// How many FADD, FMUL and FFMA there are, and how many of them flush denormals. They are too
+    /// common to visit one by one.
+    pub fn fp32(code: &[u8]) -> [u32; 2] {
+        let mut counts = [0u32; 2];
+        for bytes in code.as_chunks::<BYTES>().0 {
+            let opcode = u16::from_le_bytes([bytes[0], bytes[1]]) % 512;
+            let is_fp32 = u32::from((opcode.wrapping_sub(0x020) < 4) & (opcode != 0x022));
+            counts[0] += is_fp32;
+            counts[1] += is_fp32 & u32::from(bytes[10]);
+        }
+        counts
+    }
+
+    pub fn async_copy_bytes(self, copy: Instruction) -> u32 {
+        if self.is_from_blackwell { 4 << copy.bits(74, 2) } else { copy.width() }
+    }
+
+    pub fn is_read_only(self, load: Instruction) -> bool {
+        if self.generation == Generation::Volta {
+            load.bits(79, 2) == 0
+        } else {
+            load.bits(77, 4) == 4
+        }
+    }
+
+    /// Whether a load has no hint for any cache.
+    pub fn is_plain(self, op: Op, load: Instruction) -> bool {
+        let is_weak = if self.generation == Generation::Volta {
+            load.bits(79, 2) == 1
+        } else {
+            load.bits(77, 4) == 0
+        };
+        is_weak && (op == Op::Load32 || load.bits(84, 3) == 1)
+    }
+
     /// Where a branch or a direct relative call leads, as an offset in its section.
     pub fn target(self, instruction: Instruction) -> Option<u32> {
         let mut distance = (instruction.bits(34, 48) as i64) << 16 >> 16;
-        if self.has_long_branches {
+        if self.generation >= Generation::Hopper {
             distance = distance << 8 | instruction.bits(16, 8) as i64;
         }
         u32::try_from(i64::from(instruction.offset) + BYTES as i64 + 4 * distance).ok()
@@ -184,6 +235,10 @@ impl Instruction {
         (self.word >> first) as u64 & ((1 << count) - 1)
     }
 
+    pub fn opcode(self) -> u64 {
+        self.bits(0, 9)
+    }
+
     /// The opcode, with the bits that say what its operands are.
     pub fn form(self) -> u64 {
         self.bits(0, 12)
@@ -205,7 +260,7 @@ impl Instruction {
             }
     }
 
-    /// The bytes that a load or a local store moves.
+    /// The bytes that a load or a store moves.
     pub fn width(self) -> u32 {
         [1, 1, 2, 2, 4, 8, 16, 16][self.bits(73, 3) as usize]
     }

@@ -2,20 +2,22 @@
 
 mod calls;
 mod classes;
+mod counts;
 mod instruction;
+mod loops;
 mod maxwell;
 mod shortcut;
 mod stack;
 
-use calls::{CallTarget, CallTargets, Calls};
+use calls::CallTargets;
 use classes::CodeWalk;
-use instruction::{Encoding, Op, Ops};
+use instruction::Encoding;
 
 use super::info::Attributes;
-use super::lines::WantedOffsets;
+use super::lines::Wanted;
 use super::sections::{Sections, TextSection};
 use crate::gpu::Generation;
-use crate::inventory::code::{Counts, InstructionKind};
+use crate::inventory::code::InstructionKind;
 use crate::parse::Depth;
 use crate::parse::decode::{PayloadDetail, PayloadFacts};
 
@@ -28,15 +30,41 @@ pub(super) struct Body<'a> {
     /// Empty if it is missing from the image.
     pub code: &'a [u8],
     pub attributes: Attributes<'a>,
-    /// The offsets of the callees that were placed inside it, in order.
-    pub inner: Vec<u32>,
+    /// The callees that were placed inside it, in order.
+    pub inner: Vec<Subroutine>,
     /// Whether its stack is larger than its own frame.
     pub callees_have_frames: bool,
 }
 
+pub(super) struct Subroutine {
+    pub offset: u32,
+    is_toolkits: bool,
+    division: Option<InstructionKind>,
+}
+
 impl Body<'_> {
     fn starts_function(&self, offset: u32) -> bool {
-        offset == 0 || self.inner.binary_search(&offset).is_ok()
+        offset == 0 || self.subroutine_from(offset).is_some()
+    }
+
+    fn subroutine_from(&self, offset: u32) -> Option<&Subroutine> {
+        self.subroutine_at(offset).filter(|it| it.offset == offset)
+    }
+
+    fn subroutine_at(&self, offset: u32) -> Option<&Subroutine> {
+        self.inner[..self.inner.partition_point(|it| it.offset <= offset)].last()
+    }
+
+    /// Its parts that are not the toolkit's subroutines.
+    fn own_code(&self) -> impl Iterator<Item = &[u8]> {
+        let starts = [(0, false)]
+            .into_iter()
+            .chain(self.inner.iter().map(|it| (it.offset as usize, it.is_toolkits)));
+        let ends = self.inner.iter().map(|it| it.offset as usize).chain([self.code.len()]);
+        starts
+            .zip(ends)
+            .filter(|((_, is_toolkits), _)| !is_toolkits)
+            .filter_map(|((start, _), end)| self.code.get(start..end))
     }
 }
 
@@ -46,10 +74,10 @@ pub(super) fn read(
     sections: &Sections,
     image: &mut PayloadFacts,
     detail: PayloadDetail,
-) -> WantedOffsets {
+) -> Wanted {
     let depth = detail.depth;
     let (symbols, functions) = (CallTargets::new(sections), &mut image.functions);
-    let mut wanted = WantedOffsets::new();
+    let mut wanted = Wanted::default();
     let bodies = bodies.iter().filter(|body| !body.code.is_empty());
     let Some(encoding) = Encoding::of(image.arch) else {
         if depth >= Depth::Classes && image.arch.encoding() == Some(Generation::Maxwell) {
@@ -67,33 +95,22 @@ pub(super) fn read(
             walk.add(body, function);
         }
         if function.kernel && depth >= Depth::Counts {
-            function.counts = Some(Box::new(count(body, encoding, &symbols.calls(body))));
+            let (is_watched, mut marks) =
+                (detail.watched.is_some() && !sections.module.debug_line.is_empty(), Vec::new());
+            let mark = |offset, kind| marks.extend(is_watched.then_some((offset, kind)));
+            function.counts =
+                Some(Box::new(counts::count(body, encoding, &symbols.calls(body), mark)));
+            if is_watched {
+                marks.sort_unstable();
+                wanted.kinds.insert(body.section, marks);
+            }
         }
         if detail.wants_stack_of(function) {
             let (stack, offsets) = stack::read(body, function, encoding, &symbols.calls(body));
             function.stack = Some(Box::new(stack));
-            wanted.insert(body.section, offsets);
+            wanted.stacks.insert(body.section, offsets);
         }
     }
     walk.finish(functions);
     wanted
-}
-
-fn count(body: &Body, encoding: Encoding, calls: &Calls) -> Counts {
-    const COUNTED: Ops = Ops::of(&[Op::Fp64, Op::Tensor, Op::Load, Op::Load32, Op::CallAbsolute]);
-    let mut counts = Counts::default();
-    encoding.for_each(body.code, COUNTED, |op, instruction| {
-        let kind = match op {
-            Op::Fp64 => Some(InstructionKind::Fp64),
-            Op::Tensor => Some(InstructionKind::Tensor),
-            Op::Load => InstructionKind::load(instruction.width()),
-            Op::Load32 => Some(InstructionKind::Load32),
-            _ => match calls.at(instruction.offset) {
-                Some(CallTarget::External(external)) => external.kind(),
-                _ => None,
-            },
-        };
-        kind.into_iter().for_each(|kind| counts.add(kind, 1));
-    });
-    counts
 }

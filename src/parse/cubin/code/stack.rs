@@ -22,7 +22,7 @@ pub(super) fn read(
 ) -> (Stack, Vec<Vec<u32>>) {
     let mut spills = body.attributes.spills.clone();
     spills.sort_unstable();
-    let own_end = body.inner.first().copied().unwrap_or(u32::MAX);
+    let own_end = body.inner.first().map_or(u32::MAX, |it| it.offset);
     let mut stack = Stack::default();
     let mut found: BTreeMap<StackCause, Vec<u32>> = BTreeMap::new();
     let mut add = |cause, offsets: &[u32]| found.entry(cause).or_default().extend(offsets);

@@ -1,0 +1,74 @@
+//! How a run treats what has changed since its baseline.
+
+use super::outcome::Outcome;
+use crate::changes::Changes;
+use crate::diagnostic::{Level, Origin};
+use crate::policy::{Policy, Written};
+use crate::rules::idle_requirement;
+use crate::rules::resource_growth::GROWTH;
+use crate::rules::shared::keys::BASELINE;
+
+/// How cures say it, before they are fitted to a run.
+const REFRESH: &str = "refresh the baseline";
+const WITH_SNAPSHOT: &str = " with `cudagate snapshot`";
+
+#[derive(Default)]
+pub(crate) struct Review {
+    pub changes: Option<Changes>,
+    pub regressions: Regressions,
+    /// Whether the baseline is an earlier commit's, which nobody has approved, and so excuses no limit.
+    pub is_unreviewed: bool,
+    /// The command that writes the baseline again, where the policy does not hold all that it needs.
+    pub snapshot_command: Option<String>,
+}
+
+/// What becomes of the findings that only compare with the baseline.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Regressions {
+    #[default]
+    Judged,
+    /// They are warnings, which `--deny-warnings` leaves so.
+    Warned,
+    Accepted,
+}
+
+impl Review {
+    pub(super) fn apply(&self, outcome: &mut Outcome, policy: &Policy) {
+        let compares = |written: &&Written| {
+            written.is(&BASELINE) || written.key.info().outer_name() == GROWTH.name
+        };
+        let origins: Vec<&Origin> =
+            policy.requirements().filter(compares).map(|it| &it.origin).collect();
+        for mut finding in std::mem::take(&mut outcome.findings) {
+            if finding.cure().contains(REFRESH) {
+                finding.cure = Some(self.fitted(finding.cure()));
+            }
+            let is_regression = finding.origin.as_ref().is_some_and(|it| origins.contains(&it))
+                && finding.rule.id != idle_requirement::RULE.id;
+            finding.is_of_the_change |= is_regression;
+            match self.regressions {
+                Regressions::Accepted if is_regression => {
+                    outcome.accepted.push(finding);
+                    continue;
+                }
+                Regressions::Warned if is_regression => {
+                    (finding.level, finding.stays_a_warning) = (Level::Warning, true)
+                }
+                _ => {}
+            }
+            outcome.findings.push(finding);
+        }
+        outcome.findings.sort_by_key(|finding| finding.level);
+    }
+
+    fn fitted(&self, cure: &str) -> String {
+        let way = match &self.snapshot_command {
+            _ if self.is_unreviewed => {
+                "add the label `cudagate-accept` and run the job again".into()
+            }
+            Some(command) => format!("{REFRESH} with `{command}`"),
+            None => format!("{REFRESH}{WITH_SNAPSHOT}"),
+        };
+        cure.replace(WITH_SNAPSHOT, "").replace(REFRESH, &way)
+    }
+}
