@@ -44,8 +44,9 @@ pub(super) fn write(
     let others: Vec<&Finding> = outcome.findings.iter().filter(|it| !it.is_of_the_change).collect();
     let (errors, warnings): (Vec<_>, Vec<_>) =
         others.into_iter().partition(|it| it.level == Level::Error);
-    let errors =
-        Vec::from_iter(errors.into_iter().map(|it| entry(it, it.level.name(), repository)));
+    let errors = Vec::from_iter(
+        errors.into_iter().map(|it| entry(it, it.level.name(), outcome, repository)),
+    );
     if !errors.is_empty() {
         write!(
             out,
@@ -85,8 +86,10 @@ pub(super) fn lead(outcome: &Outcome, repository: &Repository) -> String {
 
     let worse = worse(changes, found.iter().map(|(finding, _)| *finding));
     if !found.is_empty() || !worse.is_empty() {
-        let found =
-            found.iter().map(|(finding, label)| entry(finding, label, repository)).collect();
+        let found = found
+            .iter()
+            .map(|(finding, label)| entry(finding, label, outcome, repository))
+            .collect();
         text += &format!(
             "#### Worse\n\n{}{}",
             entries(found, MOST_FINDINGS, MOST_FINDING_BYTES),
@@ -128,7 +131,12 @@ fn has_news(changes: &Diff) -> bool {
 }
 
 /// One line, which unfolds to the evidence and the cure.
-pub(super) fn entry(finding: &Finding, label: &str, repository: &Repository) -> String {
+pub(super) fn entry(
+    finding: &Finding,
+    label: &str,
+    outcome: &Outcome,
+    repository: &Repository,
+) -> String {
     let mut at = String::new();
     if let Some(anchor) = finding.location().map(|at| repository.at(at)) {
         at = html(&format!(
@@ -141,11 +149,14 @@ pub(super) fn entry(finding: &Finding, label: &str, repository: &Repository) -> 
         }
         at.insert_str(0, " at ");
     }
-    let file = finding
-        .file()
-        .map(|file| format!(" in `{}`", bounded(&file).replace('`', "'")))
-        .unwrap_or_default();
-    let mut folded = vec![html(&format!("Rule `{}`{file}.", finding.rule.id))];
+    let file = finding.file().filter(|_| outcome.checked.files.len() != 1);
+    let file = file.map(|file| format!(", in `{}`", shorten(&file, NAME_WIDTH).replace('`', "'")));
+    let place = finding
+        .place
+        .as_ref()
+        .map(|it| format!(", in `{}`", bounded(&it.to_string()).replace('`', "'")));
+    let mut folded =
+        vec![html(&format!("Rule `{}`{}.", finding.rule.id, place.unwrap_or_default()))];
     folded.extend(
         finding
             .details
@@ -153,7 +164,7 @@ pub(super) fn entry(finding: &Finding, label: &str, repository: &Repository) -> 
             .map(|line| html(&format!("`{}`", bounded(line.trim()).replace('`', "'")))),
     );
     folded.push(html(&format!("To fix it, {}.", bounded(finding.cure()))));
-    let message = html(&bounded(&finding.message));
+    let message = html(&bounded(&finding.message)) + &html(&file.unwrap_or_default());
     format!(
         "<details><summary><b>{label}</b>{at}: {message}</summary><p>{}</p></details>\n",
         folded.join("<br>")

@@ -19,7 +19,8 @@ pub(super) fn write(
 ) -> io::Result<()> {
     write!(out, "{}", comment::lead(outcome, repository))?;
     let others = outcome.findings.iter().filter(|finding| !finding.is_of_the_change);
-    let others = Vec::from_iter(others.map(|it| comment::entry(it, it.level.name(), repository)));
+    let others =
+        Vec::from_iter(others.map(|it| comment::entry(it, it.level.name(), outcome, repository)));
     if !others.is_empty() {
         let title =
             if others.len() < outcome.findings.len() { "Other findings" } else { "Findings" };

@@ -141,6 +141,9 @@ pub(super) fn markdown(matrix: &Matrix, findings: &[Finding]) -> String {
         let table = table::markdown(&["GPUs".into(), "Loads".into()], alike);
         text += &format!("{}: {}\n\n{table}\n", code(name), result(&own));
     }
+    if text.contains("| **") {
+        text += "A cell is bold if a finding names its GPUs.\n\n";
+    }
     if hidden > 0 {
         text += &format!("{} not shown.\n\n", prose::count(hidden, "smaller file"));
     }

@@ -91,7 +91,7 @@ fn check_file<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>, rest: &mut U
                 || signal.level == SignalLevel::WarningWithinAToolkit && !has_same_toolkit;
             match signal.level {
                 _ if is_note && chosen.is_none() => {
-                    drop(rest.noted.insert((change.setback, row.kernel.name.template())))
+                    rest.noted.insert((change.setback, row.kernel.name.template()));
                 }
                 SignalLevel::WarningForAFile => of_flags.push(change),
                 _ => own.push(change),

@@ -14,11 +14,16 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from runner import CUDAGATE, Job
+from runner import CUDAGATE, FIXTURES, Job
 
 OURS, FORK = 1, 2
 BOT = "github-actions[bot]"
 NOTHING = "0" * 40
+
+# A commit holds its own build.
+V1, V2, WITHOUT_T4 = (
+    {"libops.so": FIXTURES / "releases" / name / "libops.so"} for name in ("v1", "v2", "v1-without-sm75")
+)
 
 
 class Hub:
@@ -79,6 +84,14 @@ class Hub:
             "base": {"ref": base, "sha": self.git("rev-parse", base), "repo": {"id": OURS}},
         }
         return number
+
+    def propose(self, files, base="main", **options):
+        branch = f"topic-{next(self.ids)}"
+        self.commit(branch, files, start=base)
+        return self.open(branch, base, **options)
+
+    def label(self, number):
+        self.pulls[number]["labels"] = [{"name": "bug"}, {"name": "cudagate-accept"}]
 
     def merge(self, number):
         pull = self.pulls[number]

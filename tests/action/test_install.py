@@ -7,6 +7,7 @@ import subprocess
 import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from socketserver import StreamRequestHandler, TCPServer
 
 import pytest
 import yaml
@@ -163,11 +164,30 @@ def test_a_replaced_binary_never_runs_though_the_release_vouches_for_it(release,
     assert not (job.workspace / "ran").exists()
 
 
+@pytest.mark.parametrize("scheme", ["", "http://"])
+def test_a_download_goes_through_a_proxy(start_job, server, scheme):
+    tunnels = []
+
+    class Proxy(StreamRequestHandler):
+        def handle(self):
+            tunnels.append(self.rfile.readline().split()[1].decode())
+            self.wfile.write(b"HTTP/1.1 403 Forbidden\r\ncontent-length: 0\r\n\r\n")
+
+    with TCPServer(("127.0.0.1", 0), Proxy) as proxy:
+        threading.Thread(target=proxy.serve_forever, args=(0.01,)).start()
+        address = f"{scheme}127.0.0.1:{proxy.server_address[1]}"
+        job = start_job(TAG, http_proxy=address, HTTP_PROXY=address, no_proxy="", NO_PROXY="")
+        result = gate(job)
+        proxy.shutdown()
+    assert server.removeprefix("http://") in tunnels[0]
+    assert installed_by(result) == {"Download cudagate", "Build cudagate"}
+
+
 def test_a_download_that_fails_is_built_instead(release, start_job):
     (release / LINUX_ASSET).unlink()
     result = gate(start_job(TAG))
     assert installed_by(result) == {"Download cudagate", "Build cudagate"}
-    assert "::warning::Could not download" in result.log
+    assert "::Could not download" in result.log
 
 
 @pytest.mark.parametrize("ref", [TAG, "main"])

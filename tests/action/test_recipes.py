@@ -9,16 +9,15 @@ import zipfile
 
 import pytest
 import yaml
-from runner import ACTION, BASH, CUDAGATE, FIXTURES, ROOT, Job
+from runner import ACTION, BASH, CUDAGATE, FIXTURES, ROOT, Job, write_script
 
 VERSION = tomllib.loads((ROOT / "Cargo.toml").read_text())["package"]["version"]
 ENV = os.environ | {"PATH": f"{CUDAGATE.parent}{os.pathsep}{os.environ['PATH']}"}
 RECIPES = (ROOT / "docs/recipes.md").read_text()
 MANUAL = (ROOT / "docs/action.md").read_text()
 WORKFLOWS = [
-    "A pull request against main",
+    "A committed lock",
     "A release against the last release",
-    "cibuildwheel",
 ]
 
 
@@ -74,14 +73,54 @@ def test_release_notes(job):
     assert "gains_stack" in notes.stdout
 
 
+@pytest.mark.parametrize(("heading", "built"), [("Every pull request", "build"), ("cibuildwheel", "wheelhouse")])
+def test_a_workflow_without_a_lock_catches_growth(hub, tmp_path, heading, built):
+    text = snippet(heading, "yaml")
+    (tmp_path / "workflow.yml").write_text(text)
+    lint = run(tmp_path, "actionlint", "workflow.yml")
+    assert lint.returncode == 0, lint.stdout
+    [definition] = yaml.safe_load(text)["jobs"].values()
+    *others, last = definition["steps"]
+
+    def play(job, release):
+        write_wheel(job.workspace / built, release)
+        job.add(f"releases/{release}/libops.so", f"{built}/libops.so")
+        for script in [step["run"] for step in others if "cudagate.yml" in step.get("run", "")]:
+            assert run(job.workspace, *BASH, script).returncode == 0
+        return job.use(binary=CUDAGATE, **last["with"]).outputs["verdict"]
+
+    hub.commit("main", {"ops.cu": FIXTURES / "../src/ops.cu"})
+    assert play(hub.push(GITHUB_JOB="recipe"), "v1") == "pass"
+    number = hub.propose({})
+    assert play(hub.pull_request(number, GITHUB_JOB="recipe"), "v1") == "pass"
+    assert play(hub.pull_request(number, GITHUB_JOB="recipe"), "v2") == "fail"
+    assert "gains_stack" in hub.comments[0]["body"]
+
+
 def test_gitlab(job):
     text = snippet("GitLab CI", "yaml")
     (job.temp / "ci.yml").write_text(text)
     lint = run(job.temp, "check-jsonschema", "--builtin-schema=gitlab-ci", "ci.yml")
     assert lint.returncode == 0, lint.stdout
     definition = yaml.safe_load(text)["cudagate"]
+    kept = job.temp / "kept.lock"
+    write_script(job.temp / "bin/curl", f'cp "{kept}" base.lock; printf "$STATUS"')
+    write_script(job.temp / "bin/git", "true")
+
+    def pipeline(**variables):
+        env = ENV | {"PATH": f"{job.temp}/bin{os.pathsep}{ENV['PATH']}"} | variables
+        script = definition["script"][-1]
+        return subprocess.run([*BASH, script], cwd=job.workspace, env=env, check=False).returncode
+
+    (job.workspace / "cudagate.lock").unlink()
+    assert pipeline() == 0
+    (job.workspace / definition["artifacts"]["paths"][0]).rename(kept)
     write_wheel(job.workspace / "dist", "v2")
-    assert run(job.workspace, *BASH, definition["script"][-1]).returncode == 1
+    request = {"CI_MERGE_REQUEST_IID": "1"}
+    assert pipeline(**request, STATUS="404") == 0
+    assert pipeline(**request, STATUS="500") == 2
+    assert pipeline(**request, STATUS="200", CI_MERGE_REQUEST_LABELS="bug,cudagate-accept") == 0
+    assert pipeline(**request, STATUS="200") == 1
     reports = definition["artifacts"]["reports"]
     quality = json.loads((job.workspace / reports["codequality"]).read_text())
     assert {item["check_name"] for item in quality} == {"resource-growth"}

@@ -140,8 +140,13 @@ fn a_file_built_without_cuda_has_none_of_its_required_kernels() {
 fn a_lost_template_is_a_note_until_its_rule_is_on() {
     let scratch = Scratch::with(&["releases/v1/libops.so", "releases/v2/libops.so"]);
     let run = |more: &str| scratch.check("releases/v2", &format!("baseline: releases/v1\n{more}"));
-    let says_removed = |more| run(more).passes().json["notes"].to_string().contains("ops::removed");
-    assert!(says_removed("") && !says_removed("rules: {lost-kernel: off}"));
+    // One with the same parameters has come, so it counts as renamed unless the policy minds.
+    assert!(run("").passes().notes().contains("`ops::added` with `ops::removed`"));
+    scratch.copy("code/signals-0/k.fatbin", "old/k.fatbin");
+    scratch.copy("code/changes-0/k.fatbin", "new/k.fatbin");
+    let notes = |more| scratch.check("new", &format!("baseline: old\n{more}")).notes();
+    assert!(notes("").contains("`gains_async_copy`"));
+    assert!(!notes("rules: {lost-kernel: off}").contains("`gains_async_copy`"));
     assert_eq!(
         run("rules: {lost-kernel: error}").fails("lost-kernel").only()["missing"][0],
         "ops::removed"

@@ -177,7 +177,7 @@ fn diff_tells_what_changed() {
     assert_eq!(diff("v1", "json").json()["files"], json!([]));
     let file = &diff("v2", "json").json()["files"][0];
     assert_eq!(file["kernels"], json!({"old": 7, "new": 9}));
-    assert_eq!(file["removed"], json!([{"template": "ops::removed", "kernels": 1}]));
+    assert_eq!(file["renamed"], json!([{"old": "ops::removed", "new": "ops::added"}]));
     let figure = |template| {
         &list(&file["resources"]).iter().find(|item| item["template"] == template).unwrap()["figure"]
     };

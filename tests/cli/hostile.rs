@@ -50,7 +50,14 @@ fn assert_safe_in_a_log(run: &Run, format: &str) {
 }
 
 fn assert_plain_markdown(markdown: &str) {
-    for line in markdown.lines() {
+    let (blocks, lines): (Vec<_>, Vec<_>) =
+        markdown.lines().partition(|it| it.starts_with("<details>"));
+    // Markdown is not read in an HTML block, so only a tag could do harm there.
+    let ours = ["details>", "summary>", "b>", "code>", "p>", "br>"];
+    for tag in blocks.iter().flat_map(|line| line.split('<').skip(1)) {
+        assert!(ours.iter().any(|it| tag.trim_start_matches('/').starts_with(it)), "{tag}");
+    }
+    for line in lines {
         // Two backquotes are text inside a span that one has opened. Outside, they would open one.
         let marked = line.replace("``", "\0");
         let outside_code: String = marked.split('`').step_by(2).collect();

@@ -33,6 +33,7 @@ mod overrides;
 mod packages;
 mod pages;
 mod policy;
+mod pull_requests;
 mod reports;
 mod resources;
 mod review;

@@ -11,19 +11,29 @@ fn summary(policy: &str) -> String {
     scratch.run("check ops.so --format markdown").stdout
 }
 
-fn matrix_row(policy: &str) -> String {
-    summary(policy).lines().find(|line| line.starts_with("| `ops.so`")).unwrap().into()
+fn matrix(policy: &str) -> String {
+    summary(policy)
+        .split("What loads where")
+        .nth(1)
+        .unwrap()
+        .split("</details>")
+        .next()
+        .unwrap()
+        .into()
 }
 
 #[test]
 fn the_matrix_agrees_with_the_verdict() {
-    assert!(matrix_row("gpus: [T4, A100]").contains("| **no**: `unsupported-gpu` | native"));
-    let excused = matrix_row(
+    assert!(
+        matrix("gpus: [T4, A100]")
+            .contains("| T4 (sm_75) | **no**: `unsupported-gpu` |\n| A100 (sm_80) | native")
+    );
+    let excused = matrix(
         "gpus: [T4, A100]\noverrides: [{files: ops.so, required-from: 80}]\nrules: {idle-requirement: off}",
     );
     assert!(excused.contains("no (allowed)") && !excused.contains("**"), "{excused}");
-    assert!(matrix_row("gpus: A100\ndriver: 470").ends_with("**: `driver-too-old` |"));
-    assert!(matrix_row("driver: 470").contains("**error**: `driver-too-old`"));
+    assert!(matrix("gpus: A100\ndriver: 470").contains("**: `driver-too-old` |"));
+    assert!(matrix("driver: 470").contains("**error**: `driver-too-old`"));
 }
 
 #[test]

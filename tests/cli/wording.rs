@@ -40,8 +40,8 @@ fn one_member_of_two_wheels_is_named_with_its_wheel() {
         scratch.write(&format!("ops-{python}.whl"), zip(&[("ops/_C.so", &fixture("sample.so"))]));
     }
     let run = scratch.run("check . --gpus V100 --format markdown").exits(1);
-    run.says("| `ops-cp311.whl!ops/_C.so` | <details>")
-        .says("| `ops-cp312.whl!ops/_C.so` | <details>");
+    run.says("<code>ops-cp311.whl!ops/_C.so</code></summary>")
+        .says("<code>ops-cp312.whl!ops/_C.so</code></summary>");
 }
 
 #[test]

@@ -165,7 +165,14 @@ fn static_shared_memory_counts_towards_the_48_kib_that_need_no_opt_in() {
     assert_eq!(run("", 44 * 1024 + 1), (0, 1));
     assert_eq!(run(&format!("// {OPT_IN}"), 44 * 1024 + 1), (0, 1));
     assert_eq!(run("", 44 * 1024), (0, 0));
-    assert_eq!(run(OPT_IN, 44 * 1024 + 1), (0, 0));
+    let opt_in = |kernel, bytes| {
+        format!(
+            "cudaFuncSetAttribute({kernel}, cudaFuncAttributeMaxDynamicSharedMemorySize, {bytes});"
+        )
+    };
+    assert_eq!(run(&opt_in("both_shared", "45057"), 44 * 1024 + 1), (0, 0));
+    assert_eq!(run(&opt_in("both_shared", "wanted()"), 44 * 1024 + 1), (0, 0));
+    assert_eq!(run(&opt_in("both_shared", "45057"), 44 * 1024 + 2).1, 1);
 }
 
 #[test]

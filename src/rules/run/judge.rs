@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::launch_coverage::LaunchCoverage;
 use super::outcome::{Checked, Outcome};
-use super::review::{Regressions, Review};
+use super::review::{Regressions, Review, WITH_LABEL};
 use super::{notes, placement};
 use crate::baseline::diff::Diff;
 use crate::baseline::{Comparison, Known, Snapshot};
@@ -274,7 +274,10 @@ fn nothing_judged(
     }
     let problem = Problem::new(format!("no file matches one in the baseline {}", baseline.value));
     let tie = context.baseline.and_then(|it| Some(it.ties().first()?.sentence()));
-    let hint =
+    let mut hint =
         tie.unwrap_or("files match by member path or file name, without their versions".into());
+    if context.review.is_unreviewed {
+        hint += &format!("; if they were renamed, {WITH_LABEL}");
+    }
     Some(problem.at(&baseline.written.origin).with_hint(hint))
 }

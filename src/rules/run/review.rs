@@ -12,6 +12,8 @@ use crate::rules::shared::keys::BASELINE;
 const REFRESH: &str = "refresh the baseline";
 const WITH_SNAPSHOT: &str = " with `cudagate snapshot`";
 
+pub(super) const WITH_LABEL: &str = "add the label `cudagate-accept` and run the job again";
+
 #[derive(Default)]
 pub(crate) struct Review {
     pub changes: Option<Changes>,
@@ -63,9 +65,7 @@ impl Review {
 
     fn fitted(&self, cure: &str) -> String {
         let way = match &self.snapshot_command {
-            _ if self.is_unreviewed => {
-                "add the label `cudagate-accept` and run the job again".into()
-            }
+            _ if self.is_unreviewed => WITH_LABEL.into(),
             Some(command) => format!("{REFRESH} with `{command}`"),
             None => format!("{REFRESH}{WITH_SNAPSHOT}"),
         };
