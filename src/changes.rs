@@ -114,7 +114,7 @@ impl Changes {
             whole.strip_suffix(end).is_some_and(|it| it.is_empty() || it.ends_with('/'))
         };
         let fits = |file: &&ChangedFile| {
-            file.added.contains(&line)
+            (file.added.contains(&line) || file.after_deletions.contains(&line))
                 && (ends_in(&path, &file.in_repository) || ends_in(&file.in_repository, &path))
         };
         self.files.values().filter(fits).max_by_key(|file| (file.in_repository.len(), &file.path))
@@ -122,9 +122,9 @@ impl Changes {
 
     pub fn watched_lines(&self) -> WatchedLines {
         let mut lines = WatchedLines::new();
-        for file in self.files.values().filter(|file| !file.added.is_empty()) {
+        for file in self.files.values() {
             let name = file.in_repository.rsplit('/').next().unwrap_or_default();
-            lines.entry(name.into()).or_default().extend(&file.added);
+            lines.entry(name.into()).or_default().extend(file.added.union(&file.after_deletions));
         }
         lines
     }

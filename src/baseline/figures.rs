@@ -117,6 +117,11 @@ impl ResourceChange {
         i128::from(self.figures[1]) - i128::from(self.figures[0])
     }
 
+    /// Those that moved in its direction.
+    pub fn kernels(&self) -> usize {
+        if self.step() > 0 { self.worse } else { self.better }
+    }
+
     fn rank(&self) -> (u8, i128) {
         (self.gravity(), self.step().abs())
     }

@@ -270,25 +270,28 @@ impl CheckArgs {
                 _ => Regressions::Judged,
             },
             is_unreviewed: self.review.unreviewed_baseline,
-            snapshot_command: self.snapshot_command(&policy),
+            way_to_accept: self.way_to_accept(&policy),
         };
         let (mut outcome, snapshot) = self.judge(&policy, &review)?;
         outcome.notes.extend(skipped);
         Ok((outcome, snapshot))
     }
 
-    /// With what this run was told and the policy does not say.
-    fn snapshot_command(&self, policy: &Policy) -> Option<String> {
+    /// `snapshot` must be told what this run was told and the policy does not say.
+    fn way_to_accept(&self, policy: &Policy) -> Option<String> {
+        let baseline = rules::baseline(policy)?.value;
+        if !holds_snapshot(baseline) {
+            return Some("check again with `--accept-changes`".into());
+        }
         let quoted = |word: &str| shlex::try_quote(word).map_or(word.into(), String::from);
         let mut words = Vec::from_iter(self.paths.iter().map(|path| quoted(path)));
         words.extend(
             self.policy.policy.iter().map(|path| format!("-p {}", quoted(&path.to_string_lossy()))),
         );
-        if !words.is_empty() || self.requirements.baseline.is_some() {
-            let baseline = rules::baseline(policy)?.value;
-            words.extend(holds_snapshot(baseline).then(|| format!("-o {}", quoted(baseline))));
-        }
-        (!words.is_empty()).then(|| format!("cudagate snapshot {}", words.join(" ")))
+        let is_told = !words.is_empty() || self.requirements.baseline.is_some();
+        words.push(format!("-o {}", quoted(baseline)));
+        is_told
+            .then(|| format!("refresh the baseline with `cudagate snapshot {}`", words.join(" ")))
     }
 
     fn baseline(&self, policy: &Policy) -> super::Fallible<Option<Snapshot>> {

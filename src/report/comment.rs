@@ -2,7 +2,8 @@
 //!
 //! It is all lists, since a table with a long name in it scrolls sideways.
 
-use std::collections::HashSet;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::{self, Write};
 
 use super::escape::{html, sentence};
@@ -11,6 +12,7 @@ use super::{Repository, diff};
 use crate::baseline::diff::{Diff, FileDiff, NewTemplate, by_new_cause};
 use crate::baseline::figures::ResourceChange;
 use crate::diagnostic::Level;
+use crate::input::file_name;
 use crate::inventory::resource::Resource;
 use crate::names::readable::shorten;
 use crate::prose::{self, count};
@@ -100,11 +102,7 @@ pub(super) fn lead(outcome: &Outcome, repository: &Repository) -> String {
         ("Better", better(changes), MOST_LINES),
         ("GPUs and drivers", gpus(changes), MOST_LINES),
         ("Size", sizes(changes), MOST_LINES),
-        (
-            "New kernels, which have nothing to be compared with",
-            new_kernels(changes),
-            MOST_NEW_KERNELS,
-        ),
+        ("New kernels, not compared", new_kernels(changes), MOST_NEW_KERNELS),
         ("Also", other_changes(changes), MOST_LINES),
     ] {
         if !lines.is_empty() {
@@ -214,19 +212,36 @@ fn list(lines: Vec<String>, most: usize) -> String {
     }
 }
 
-/// Names the file only where there are several.
+/// Names the file only where there are several. A line that holds for several is said once.
 fn of_files(changes: &Diff, lines: impl Fn(&FileDiff) -> Vec<String>) -> Vec<String> {
+    let (mut order, mut files) = (Vec::new(), HashMap::<String, Vec<&FileDiff>>::new());
+    for file in &changes.files {
+        for line in lines(file) {
+            order.extend((!files.contains_key(&line)).then(|| line.clone()));
+            files.entry(line).or_default().push(file);
+        }
+    }
+    order.iter().map(|line| in_files(changes, line, &files[line])).collect()
+}
+
+fn in_files(changes: &Diff, line: &str, files: &[&FileDiff]) -> String {
+    match files {
+        _ if changes.files.len() + changes.unchanged_files == 1 => line.into(),
+        [file] => format!("{line}, in `{}`", shorten(file_name(&file.shown_name), NAME_WIDTH)),
+        _ => format!("{line}, in {}", count(files.len(), "file")),
+    }
+}
+
+/// Of all files together: stacks first, then what moves occupancy, and then by the number of kernels.
+fn figures(changes: &Diff, is_wanted: impl Fn(&ResourceChange) -> bool) -> Vec<String> {
     let mut all = Vec::new();
     for file in &changes.files {
-        let is_alone = changes.files.len() + changes.unchanged_files == 1;
-        let name = shorten(crate::input::file_name(&file.shown_name), NAME_WIDTH);
-        all.extend(
-            lines(file)
-                .into_iter()
-                .map(|line| if is_alone { line } else { format!("{line}, in `{name}`") }),
-        );
+        all.extend(file.resources.iter().filter(|it| is_wanted(it)).map(|it| (it, file)));
     }
-    all
+    all.sort_by_key(|(it, _)| {
+        (it.resource != Resource::Local, it.occupancy.is_none(), Reverse(it.kernels()))
+    });
+    all.into_iter().map(|(change, file)| in_files(changes, &figure(change), &[file])).collect()
 }
 
 /// What no finding says already.
@@ -241,32 +256,28 @@ fn worse<'a>(changes: &Diff, findings: impl Iterator<Item = &'a Finding>) -> Vec
             };
         }
     }
-    of_files(changes, |file| {
-        let code = file.instructions.iter().filter(|it| !with_code.contains(&*it.template));
-        let figures = file
-            .resources
-            .iter()
-            .filter(|it| it.step() > 0 && !with_figures.contains(&*it.template));
-        code.map(diff::setback).chain(figures.map(figure)).collect()
-    })
+    let code = of_files(changes, |file| {
+        let unsaid = file.instructions.iter().filter(|it| !with_code.contains(&*it.template));
+        unsaid.map(diff::setback).collect()
+    });
+    [code, figures(changes, |it| it.step() > 0 && !with_figures.contains(&*it.template))].concat()
 }
 
 fn better(changes: &Diff) -> Vec<String> {
-    of_files(changes, |file| {
-        let mut figures = Vec::from_iter(file.resources.iter().filter(|it| it.step() < 0));
-        figures.sort_by_key(|it| (it.resource != Resource::Local, it.occupancy.is_none()));
-        file.gains.iter().filter_map(diff::gain).chain(figures.into_iter().map(figure)).collect()
-    })
+    let code = of_files(changes, |file| file.gains.iter().filter_map(diff::gain).collect());
+    [code, figures(changes, |it| it.step() < 0)].concat()
 }
 
 fn figure(change: &ResourceChange) -> String {
     let [old, new] = change.figures.map(|figure| change.resource.figure(figure));
-    let kernels = diff::kernels(
-        if change.step() > 0 { change.worse } else { change.better },
-        &change.template,
-    );
+    let kernels = diff::kernels(change.kernels(), &change.template);
+    let which = match change.kernels() {
+        _ if change.is_by_template => ", a new instantiation against the template's worst",
+        1 => "",
+        _ => ", the largest step",
+    };
     let mut line =
-        format!("{kernels}: {} {old} to {new} on {}", change.resource.key(), change.image);
+        format!("{kernels}{which}: {} {old} to {new} on {}", change.resource.key(), change.image);
     if let Some([old, new]) = change.occupancy.as_ref().map(|step| step.percents) {
         line += &format!(", occupancy {old:.0}% to {new:.0}%");
     }
@@ -307,10 +318,9 @@ fn sizes(changes: &Diff) -> Vec<String> {
 
 fn new_kernels(changes: &Diff) -> Vec<String> {
     let line = |new: &NewTemplate| {
-        let figures = Resource::GROWING
-            .into_iter()
-            .zip(new.figures)
-            .filter_map(|(resource, figure)| Some(resource.amount(figure?)));
+        let figures = Resource::GROWING.into_iter().zip(new.figures);
+        let figures = figures
+            .filter_map(|(resource, figure)| Some(resource.amount(figure.filter(|&it| it > 0)?)));
         let most = if new.kernels > 1 { "up to " } else { "" };
         match prose::join(figures, ", ") {
             figures if figures.is_empty() => {
@@ -325,15 +335,21 @@ fn new_kernels(changes: &Diff) -> Vec<String> {
 fn other_changes(changes: &Diff) -> Vec<String> {
     let kernels = |file: &FileDiff| {
         let is_new = |name: &str| file.new_templates.iter().any(|it| it.name == name);
-        let added = file.added.iter().filter(|(name, _)| !is_new(name));
+        let mut counts: BTreeMap<&str, [usize; 2]> = BTreeMap::new();
+        for (side, templates) in [&file.removed, &file.added].into_iter().enumerate() {
+            for (name, kernels) in templates.iter().filter(|(name, _)| !is_new(name)) {
+                counts.entry(name).or_default()[side] = *kernels;
+            }
+        }
         let mut lines = Vec::from_iter(file.renamed.iter().map(diff::renaming));
-        lines.extend(
-            file.removed
-                .iter()
-                .map(|(name, kernels)| format!("removed {}", diff::kernels(*kernels, name))),
-        );
-        lines.extend(added.map(|(name, kernels)| {
-            format!("`{}` has {}", shorten(name, NAME_WIDTH), count(*kernels, "new instantiation"))
+        lines.extend(counts.into_iter().map(|(name, counts)| match counts {
+            [removed, 0] => format!("removed {}", diff::kernels(removed, name)),
+            [0, added] => format!("added {}", diff::kernels(added, name)),
+            [removed, added] => format!(
+                "removed {}, and added {}",
+                diff::kernels(removed, name),
+                prose::number(added)
+            ),
         }));
         lines
     };

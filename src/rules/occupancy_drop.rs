@@ -2,6 +2,8 @@ use super::resource_growth::{GROWTH, demand};
 use super::shared::keys::BLOCK_SIZE;
 use super::shared::launch::{gpus_of, launch_of};
 use super::shared::prelude::*;
+use super::shared::sites::Site;
+use super::shared::sources::location;
 use super::shared::templates::{self, Breach, TemplateGroup};
 use crate::baseline::figures::USUAL_BLOCK_SIZE;
 use crate::baseline::{Basis, Known, LaunchRecord};
@@ -54,6 +56,8 @@ struct OccupancyChange {
     launches: [LaunchNeeds; 2],
     /// Where the block size comes from, to follow "threads".
     source: &'static str,
+    /// The launch in the sources, if it is not as it was.
+    changed_launch: Option<LaunchRecord>,
 }
 
 impl OccupancyChange {
@@ -153,6 +157,7 @@ fn comparisons(
                     at(launch, sizes[1], kernel),
                 ],
                 source: if launch.threads.is_some() { "as launched" } else { source },
+                changed_launch: before.map(|_| *launch),
             });
         }
     }
@@ -188,5 +193,11 @@ fn finding(file: &FileContext, group: &TemplateGroup<OccupancyChange>) -> Findin
             prose::join(changes.map(|(old, new, what)| format!("{old} to {new} {what}")), ", ");
         format!("{before} to {now} ({causes})")
     };
-    Finding { cure, ..group.finding(file, &RULE, message, figure) }
+    let is_changed = |site: &&Site| {
+        Some(site.record()) == worst.changed_launch
+            && site.kernels.contains(&group.worst().row.kernel.name)
+    };
+    let site = file.sites.iter().chain(&file.other_sites.shared_only).find(is_changed);
+    let source = site.map(|site| location(site.file, site.launch.position));
+    Finding { cure, source, ..group.finding(file, &RULE, message, figure) }
 }

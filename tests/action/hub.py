@@ -48,7 +48,7 @@ class Hub:
         self.server.server_close()
 
     def git(self, *arguments, check=True):
-        who = ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "core.quotePath=false"]
+        who = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
         done = subprocess.run(["git", *who, *arguments], cwd=self.repository, capture_output=True, text=True, check=check)
         return done.stdout.rstrip("\n")
 
@@ -180,8 +180,9 @@ class Hub:
         if not base:
             return None
         files = []
-        for line in self.git("diff", "-M", "--name-status", base, end).splitlines():
-            letter, *names = line.split("\t")
+        words = iter(self.git("diff", "-M", "-z", "--name-status", base, end).split("\0")[:-1])
+        for letter in words:
+            names = [next(words) for _ in range(2 if letter[0] == "R" else 1)]
             patch = "".join(self.git("diff", "-M", base, end, "--", *names).partition("\n@@")[1:])[1:]
             status = {"A": "added", "D": "removed", "M": "modified", "R": "renamed"}[letter[0]]
             changes = len(re.findall(r"^[+-]", patch, re.MULTILINE))

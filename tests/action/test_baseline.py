@@ -1,6 +1,5 @@
 """`baseline: auto`: which snapshot a run compares with, and when it saves its own."""
 
-import copy
 import json
 import random
 import shutil
@@ -297,16 +296,14 @@ def test_a_finding_lands_on_the_merges_line_of_a_renamed_file(hub):
 
 def test_a_deletion_is_shown_on_the_line_after_it(hub):
     advance(hub, {"ops.cu": SOURCE.replace(CHANGED, f"if (false)\n  {CHANGED}")})
-    source = SOURCE.replace(f"  {CHANGED}", f"  {CHANGED} ")
-    advance(hub, {"ops.cu": source.replace(f"  {CHANGED}", f"  if (false)\n  {CHANGED}")})
-    assert place_of_growth(hub, hub.propose(V2 | {"ops.cu": source})) == ("ops.cu", line_of(CHANGED))
+    assert place_of_growth(hub, hub.propose(V2 | {"ops.cu": SOURCE})) == ("ops.cu", line_of(CHANGED))
 
 
 @pytest.mark.parametrize(
     "edit",
     [
         lambda files: [{key: value for key, value in it.items() if key != "patch"} for it in files],
-        lambda files: [copy.copy(files[0]) for _ in range(300)] + files,
+        lambda files: files[:1] * 300 + files,
     ],
     ids=["no patch", "300 files"],
 )

@@ -112,6 +112,8 @@ def test_each_documented_job_has_the_permissions_that_it_needs(definition):
     needed = {"contents": "read"}
     if definition["steps"][-1]["with"].get("upload-sarif") is not False:
         needed |= {"actions": "read", "security-events": "write"}
+    if definition["steps"][-1]["with"].get("baseline") == "auto":
+        needed |= {"actions": "read", "pull-requests": "write"}
     assert definition["permissions"] == needed
 
 

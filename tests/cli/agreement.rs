@@ -159,7 +159,9 @@ proptest! {
         let answer = scratch.run(&format!("support {question}")).stdout;
         if answer.contains(&format!("\n{gpu}: yes")) {
             let report = check(&scratch, &question);
-            let is_error = |it: &Value| it["level"] == "error" && OF_LOADING.contains(&text(&it["rule"]));
+            // A file for another processor has no part in the answer, and can still be one that loads nowhere.
+            let is_aside = |it: &Value| it["rule"] == "unloadable" && answer.contains("n/a");
+            let is_error = |it: &Value| it["level"] == "error" && OF_LOADING.contains(&text(&it["rule"])) && !is_aside(it);
             prop_assert!(!report.findings().iter().any(is_error), "{answer}{report}");
         } else if answer.contains(&format!("\n{gpu}: no")) {
             let report = check(&scratch, &format!("{question} --deny-warnings"));

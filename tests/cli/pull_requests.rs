@@ -37,20 +37,21 @@ fn a_finding_lands_on_the_changed_line_that_explains_it_best() {
     let scratch = Scratch::with(&["code/signals-0/k.fatbin", "code/signals-1/k.fatbin"]);
     let code = source("code/signals.cu");
     scratch.write("code/signals.cu", &code);
-    let [division, inlined, store, definition, elsewhere] =
-        ["at / width :", "at += T", "out[T] = row", "KERNEL gains_division_64", "first[T] = v"]
+    let [wide, narrow, inlined, definition] =
+        ["first[T] = v", "(short *)second", "at += T", "KERNEL gains_division_64"]
             .map(|it| line_of(&code, it));
-    for (changed, expected) in [
-        (vec![inlined, division, store], division),
-        (vec![elsewhere, inlined], inlined),
-        (vec![elsewhere], definition),
+    for (kernel, changed, expected) in [
+        ("narrows_stores", vec![wide, narrow], narrow),
+        ("narrows_stores", vec![wide, inlined], wide),
+        ("gains_division_64", vec![wide, inlined], inlined),
+        ("gains_division_64", vec![wide], definition),
     ] {
         let diff = adding("code/signals.cu", &changed);
         for saved in [diff.clone(), format!("\u{feff}{}", diff.replace('\n', "\r\n"))] {
             scratch.write("a.diff", saved);
             let report =
                 scratch.check("code/signals-1 --changes a.diff", "baseline: code/signals-0");
-            assert_eq!(line_of_finding(&report, "gains_division_64"), expected);
+            assert_eq!(line_of_finding(&report, kernel), expected);
         }
     }
 }
@@ -83,7 +84,7 @@ fn accepting_changes_keeps_them_in_sight_and_lifts_no_stated_requirement() {
     assert_eq!(list(&accepted.json["accepted"]), failed.findings());
     scratch.run("check releases/v2 --accept-changes").exits(0).says("accepted resource-growth");
     scratch.check("releases/v2 --warn-changes --deny-warnings", GROWTH).gives(0, "resource-growth");
-    scratch.check("releases/v2 --accept-changes --max-local 600", GROWTH).fails("local-memory");
+    scratch.check("releases/v2 --accept-changes --max-local 200", GROWTH).fails("local-memory");
 
     let dropped = "releases/v1-without-sm75 --accept-changes";
     scratch.check(dropped, "{baseline: releases/v1, gpus: A100}").passes();
@@ -117,14 +118,14 @@ fn the_comment_is_empty_unless_something_changed() {
         .says("#### Other errors")
         .says("#### Size");
     comment("releases/v1 --baseline releases/v2")
-        .says("#### Better\n\n- `ops::gains_stack`: local 1,024 B to 0 B");
+        .says("#### Better\n\n- `ops::gains_stack`: local 256 B to 0 B");
     comment("releases/v1 --baseline releases/v1-without-sm75").says("7 kernels gained sm_75");
 
     scratch.copy("code/changes-0/k.fatbin", "old/k.fatbin");
     scratch.copy("code/signals-0/k.fatbin", "new/k.fatbin");
     comment("new --baseline old")
         .says("#### New kernels")
-        .says("1,024 B of")
+        .says("4,096 B of")
         .says("`gains_async_copy`: ");
 }
 
@@ -182,7 +183,7 @@ fn each_build_is_judged_at_its_own_launch() {
     scratch.run("snapshot").exits(0);
     scratch.run("check").exits(0);
     launch(48000);
-    scratch.run("check").exits(1).says("occupancy-drop");
+    scratch.run("check").exits(1).says("occupancy-drop").says("a.cu:1");
     scratch.run("snapshot").exits(0);
     launch(0);
     scratch.run("check").exits(0);

@@ -171,7 +171,7 @@ fn static_shared_memory_counts_towards_the_48_kib_that_need_no_opt_in() {
         )
     };
     assert_eq!(run(&opt_in("both_shared", "45057"), 44 * 1024 + 1), (0, 0));
-    assert_eq!(run(&opt_in("both_shared", "wanted()"), 44 * 1024 + 1), (0, 0));
+    assert_eq!(run(&opt_in("another", "45057"), 44 * 1024 + 1), (0, 1));
     assert_eq!(run(&opt_in("both_shared", "45057"), 44 * 1024 + 2).1, 1);
 }
 

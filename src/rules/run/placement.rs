@@ -115,11 +115,12 @@ impl Checkout {
             let is_of_the_kind = finding.kinds.iter().any(|kind| it.kinds.contains(kind));
             Reverse(is_of_the_kind || it.uses_stack && finding.stack_use.is_some())
         });
+        let mut after_a_deletion = None;
         for WatchedLine { line: SourceLine { path, line }, .. } in watched {
-            let found =
-                changes.built_from(path, *line).and_then(|file| self.code_line(&file.path, *line));
-            if found.is_some() {
-                return found;
+            let Some(file) = changes.built_from(path, *line) else { continue };
+            match self.code_line(&file.path, *line) {
+                found @ Some(_) if file.has_added(*line) => return found,
+                found => after_a_deletion = after_a_deletion.or(found),
             }
         }
         // A finding with no kernel is already on the line that it is about.
@@ -143,7 +144,7 @@ impl Checkout {
                 return found;
             }
         }
-        None
+        after_a_deletion
     }
 
     /// A whole line that is neither blank nor only a comment.

@@ -5,7 +5,7 @@ use crate::changes::Changes;
 use crate::diagnostic::{Level, Origin};
 use crate::policy::{Policy, Written};
 use crate::rules::idle_requirement;
-use crate::rules::resource_growth::GROWTH;
+use crate::rules::resource_growth::{self, GROWTH};
 use crate::rules::shared::keys::BASELINE;
 
 /// How cures say it, before they are fitted to a run.
@@ -20,8 +20,8 @@ pub(crate) struct Review {
     pub regressions: Regressions,
     /// Whether the baseline is an earlier commit's, which nobody has approved, and so excuses no limit.
     pub is_unreviewed: bool,
-    /// The command that writes the baseline again, where the policy does not hold all that it needs.
-    pub snapshot_command: Option<String>,
+    /// How a regression is accepted, where `cudagate snapshot` alone would not do it.
+    pub way_to_accept: Option<String>,
 }
 
 /// What becomes of the findings that only compare with the baseline.
@@ -42,12 +42,15 @@ impl Review {
         let origins: Vec<&Origin> =
             policy.requirements().filter(compares).map(|it| &it.origin).collect();
         for mut finding in std::mem::take(&mut outcome.findings) {
+            let is_regression = finding.origin.as_ref().is_some_and(|it| origins.contains(&it));
+            finding.is_of_the_change |=
+                is_regression && finding.rule.id != idle_requirement::RULE.id;
             if finding.cure().contains(REFRESH) {
                 finding.cure = Some(self.fitted(finding.cure()));
+            } else if is_regression && finding.rule.id == resource_growth::RULE.id {
+                finding.cure =
+                    Some(self.fitted(&format!("{}; if it is intended, {REFRESH}", finding.cure())));
             }
-            let is_regression = finding.origin.as_ref().is_some_and(|it| origins.contains(&it))
-                && finding.rule.id != idle_requirement::RULE.id;
-            finding.is_of_the_change |= is_regression;
             match self.regressions {
                 Regressions::Accepted if is_regression => {
                     outcome.accepted.push(finding);
@@ -64,9 +67,9 @@ impl Review {
     }
 
     fn fitted(&self, cure: &str) -> String {
-        let way = match &self.snapshot_command {
+        let way = match &self.way_to_accept {
             _ if self.is_unreviewed => WITH_LABEL.into(),
-            Some(command) => format!("{REFRESH} with `{command}`"),
+            Some(way) => way.clone(),
             None => format!("{REFRESH}{WITH_SNAPSHOT}"),
         };
         cure.replace(WITH_SNAPSHOT, "").replace(REFRESH, &way)

@@ -59,6 +59,11 @@ pub(in crate::rules) struct OtherSites<'a> {
 }
 
 impl Site<'_> {
+    pub fn record(&self) -> LaunchRecord {
+        let threads = (self.certainty == Certainty::Whole).then(|| self.threads());
+        LaunchRecord { threads, dynamic_shared: self.dynamic_shared() }
+    }
+
     pub fn threads(&self) -> u32 {
         self.block.into_iter().fold(1, u32::saturating_mul)
     }
@@ -79,12 +84,11 @@ pub(in crate::rules) fn snapshot(build_code: &BuildCode, sites: &[Sites]) -> Sna
         let mut by_kernels: HashMap<*const &Name, (&[&Name], BTreeSet<LaunchRecord>)> =
             HashMap::new();
         for site in sites.whole.iter().chain(&sites.others.shared_only) {
-            let threads = (site.certainty == Certainty::Whole).then(|| site.threads());
             let launches = &mut by_kernels
                 .entry(site.kernels.as_ptr())
                 .or_insert((&site.kernels, BTreeSet::new()))
                 .1;
-            launches.insert(LaunchRecord { threads, dynamic_shared: site.dynamic_shared() });
+            launches.insert(site.record());
         }
         let mut by_kernel: HashMap<Identity, BTreeSet<LaunchRecord>> = HashMap::new();
         for (kernels, launches) in by_kernels.values() {
