@@ -28,6 +28,8 @@ mod names;
 mod parse;
 
 #[cfg(feature = "cli")]
+mod advice;
+#[cfg(feature = "cli")]
 mod baseline;
 #[cfg(feature = "cli")]
 mod changes;
@@ -63,6 +65,8 @@ mod rules;
 mod shortlist;
 #[cfg(feature = "cli")]
 mod source;
+#[cfg(feature = "cli")]
+mod waiver;
 
 /// The `cudagate` binary's entry point, and no part of the library's interface.
 #[cfg(feature = "cli")]

@@ -1,26 +1,23 @@
-use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 use jiff::civil::Date;
 
+use super::judging::Judging;
 use super::output::Writes;
 use super::policy_file::{self, PolicyFile, today};
 use super::reading::{Reading, holds_snapshot};
 use super::{Failure, output};
 use crate::baseline::Snapshot;
 use crate::changes::Changes;
-use crate::device_code::BuildCode;
 use crate::diagnostic::Problem;
-use crate::fault::Fault;
 use crate::files::{decode, open, read_capped};
-use crate::input::{Build, Discovery, Exclusion, Exclusions, Extras, Place};
-use crate::parse::Depth;
+use crate::input::{Exclusion, Exclusions};
 use crate::policy::{Flag, Policy, values};
 use crate::prose;
 use crate::report::text::write_problems;
 use crate::report::{ReportFormat, Repository};
-use crate::rules::{self, Outcome, Plan, Regressions, Review, Verdict};
+use crate::rules::{self, Outcome, Regressions, Review, Verdict};
 
 const MAX_DIFF_BYTES: u64 = 256 << 20;
 
@@ -272,7 +269,14 @@ impl CheckArgs {
             is_unreviewed: self.review.unreviewed_baseline,
             way_to_accept: self.way_to_accept(&policy),
         };
-        let (mut outcome, snapshot) = self.judge(&policy, &review)?;
+        let mut formats = self.report.iter().map(|(format, _)| format).chain([&self.format]);
+        let judging = Judging {
+            reading: &self.reading,
+            shows_matrix: formats.any(|&format| format == ReportFormat::Markdown),
+            takes_snapshot: self.review.snapshot.is_some(),
+            is_last: true,
+        };
+        let (mut outcome, snapshot) = judging.judge(&policy, &review)?;
         outcome.notes.extend(skipped);
         Ok((outcome, snapshot))
     }
@@ -293,84 +297,6 @@ impl CheckArgs {
         is_told
             .then(|| format!("refresh the baseline with `cudagate snapshot {}`", words.join(" ")))
     }
-
-    fn baseline(&self, policy: &Policy) -> super::Fallible<Option<Snapshot>> {
-        let Some(baseline) = rules::baseline(policy) else { return Ok(None) };
-        let at_setting = |problem: Problem| problem.at(&baseline.written.origin);
-        let snapshot = self.reading.snapshot_of(baseline.value, &policy.exclude);
-        snapshot
-            .map(Some)
-            .map_err(|Failure(problems)| Failure(problems.into_iter().map(at_setting).collect()))
-    }
-
-    fn judge(
-        &self,
-        policy: &Policy,
-        review: &Review,
-    ) -> super::Fallible<(Outcome, Option<Snapshot>)> {
-        let baseline = self.baseline(policy)?;
-        let with = rules::lenders(policy);
-        let lenders = self.reading.lenders(&Vec::from_iter(with.iter().map(|it| it.value.clone())));
-        let lenders = lenders.map_err(|Failure(problems)| {
-            Failure(problems.into_iter().map(|problem| problem.at(&with[0].origin)).collect())
-        })?;
-        let patterns = || policy.artifacts.iter().map(|pattern| pattern.value.as_str());
-        let discovery = Discovery::of(patterns(), &policy.exclude);
-        let unmatched = discovery.failures.iter().map(|(index, message)| {
-            let origin = Some(policy.artifacts[*index].origin.clone())
-                .filter(|origin| origin.location().is_some());
-            Problem { origin, ..Problem::new(message) }
-        });
-        let mut problems: Vec<Problem> = unmatched.collect();
-
-        let mut formats = self.report.iter().map(|(format, _)| format).chain([&self.format]);
-        let shows_matrix = formats.any(|&format| format == ReportFormat::Markdown);
-        let plan = Plan::new(policy, &discovery);
-        let depths = |place: &_, inventory: &_| match self.review.snapshot {
-            Some(_) => Depth::Counts.throughout(inventory),
-            None => plan.depths(place, inventory),
-        };
-        let extras = Extras {
-            the_rest: shows_matrix,
-            stacks_from: plan.stacks_from(),
-            weigh_without: plan.weighs.then(Vec::new),
-            watched: review.changes.as_ref().map(Changes::watched_lines),
-        };
-        // The process is about to end, and freeing a large inventory takes a tenth of a second.
-        let mut build =
-            ManuallyDrop::new(self.reading.read(discovery, &policy.exclude, &depths, extras));
-        build.lenders = lenders;
-        if build.files().is_empty()
-            && !build.excluded.is_empty()
-            && self.has_device_code(patterns())
-        {
-            problems.push(Problem::new("`exclude` leaves no device code to judge"));
-        }
-        let build_code = ManuallyDrop::new(BuildCode::new(&build));
-        let sources = rules::CheckedSources::read(policy);
-        let mut outcome = rules::judge(policy, &build_code, &sources, baseline.as_ref(), review);
-        if !problems.is_empty() {
-            // These are the causes; the rules would only add that there was nothing to judge.
-            outcome.problems = problems;
-        }
-        let saves = self.review.snapshot.is_some() && outcome.verdict() != Verdict::Error;
-        let snapshot = saves.then(|| rules::snapshot(policy, &build_code, &sources));
-        if shows_matrix {
-            drop(ManuallyDrop::into_inner(build_code));
-            add_matrix(policy, &mut build, &mut outcome);
-        }
-        Ok((outcome, snapshot))
-    }
-
-    fn has_device_code<'a>(&self, patterns: impl Iterator<Item = &'a str>) -> bool {
-        let nothing = Exclusions::default();
-        let headers = |_: &_, inventory: &_| Depth::Header.throughout(inventory);
-        !self
-            .reading
-            .read(Discovery::of(patterns, &nothing), &nothing, &headers, Extras::default())
-            .files()
-            .is_empty()
-    }
 }
 
 fn changes(path: &Path, repository: &Repository) -> Result<Changes, Problem> {
@@ -380,17 +306,4 @@ fn changes(path: &Path, repository: &Repository) -> Result<Changes, Problem> {
     bytes.and_then(|bytes| Changes::parse(&decode(&bytes), &repository.top())).map_err(|cause| {
         Problem::new(format!("cannot read the changes in {}: {cause}", path.display()))
     })
-}
-
-/// The matrix needs images that the verdict did not, so a fault in one of those is only a note.
-fn add_matrix(policy: &Policy, build: &mut Build, outcome: &mut Outcome) {
-    let faults = build.take_in_the_rest();
-    let note = |(place, fault): &(Place, Fault)| {
-        format!(
-            "the matrix is incomplete for {}, in a part that the policy does not need: {fault}",
-            place.short()
-        )
-    };
-    outcome.notes.extend(prose::first(3, "such fault", faults.iter().map(note)));
-    outcome.matrix = Some(rules::matrix(policy, &BuildCode::new(build)));
 }

@@ -1,9 +1,9 @@
 use std::path::{Path, PathBuf};
 
 use super::output::Writes;
-use super::policy_file::today;
+use super::policy_file::{PolicyFile, today};
 use super::reading::Reading;
-use super::{Fallible, output};
+use super::{Fallible, output, update};
 use crate::device_code::BuildCode;
 use crate::diagnostic::Problem;
 use crate::draft::{DraftDetail, Request, draft};
@@ -22,16 +22,21 @@ const MOST_LINES: usize = 150;
 #[command(after_help = "\
 Examples:
   cudagate init dist/*.whl
+  cudagate init --update
   cudagate init image.tar --no-limits
   cudagate init build/libops.so -o .github/cudagate.yml --force")]
 pub(super) struct InitArgs {
-    /// Files, folders or globs
-    #[arg(required = true)]
+    /// Files, folders or globs [default with --update: the policy's `artifacts`]
+    #[arg(required_unless_present = "update")]
     paths: Vec<String>,
 
-    /// Where to write the policy
-    #[arg(short, long, value_name = "FILE", default_value = USUAL_PATHS[0])]
-    output: PathBuf,
+    /// Where to write the policy [default: cudagate.yml, or with --update, the one that `check` reads]
+    #[arg(short, long, short_alias = 'p', alias = "policy", value_name = "FILE")]
+    output: Option<PathBuf>,
+
+    /// Add to the existing policy the overrides that accept this build, and change none of its lines
+    #[arg(long, conflicts_with_all = ["force", "no_limits"])]
+    update: bool,
 
     /// Replace a policy that is already there
     #[arg(long)]
@@ -46,21 +51,31 @@ pub(super) struct InitArgs {
 }
 
 impl InitArgs {
-    pub fn run(self) -> Fallible {
+    pub fn run(self) -> Fallible<Verdict> {
+        if !self.update {
+            return self
+                .write(self.output.as_deref().unwrap_or(Path::new(USUAL_PATHS[0])))
+                .map(|()| Verdict::Pass);
+        }
+        let file = PolicyFile { policy: self.output };
+        let absent = || {
+            Problem::new("there is no policy to update")
+                .with_hint("write one with `cudagate init PATH`")
+        };
+        update::run(file.paths().next().ok_or_else(absent)?, &self.paths, &self.reading)
+    }
+
+    fn write(&self, path: &Path) -> Fallible {
         // A new cudagate.yml would hide a policy under one of the other usual names.
-        let hidden = USUAL_PATHS
-            .into_iter()
-            .map(Path::new)
-            .filter(|_| self.output == Path::new(USUAL_PATHS[0]));
-        if let Some(existing) =
-            hidden.chain([self.output.as_path()]).find(|path| path.is_file() && !self.force)
-        {
+        let hidden =
+            USUAL_PATHS.into_iter().map(Path::new).filter(|_| path == Path::new(USUAL_PATHS[0]));
+        if let Some(existing) = hidden.chain([path]).find(|path| path.is_file() && !self.force) {
             return Err(Problem::new(format!("{} already exists", existing.display()))
-                .with_hint("pass --force to replace it")
+                .with_hint("pass --update to add to it, or --force to replace it")
                 .into());
         }
         let inputs = Vec::from_iter(self.paths.iter().map(Path::new));
-        output::check_destination(&self.output, Writes::Text, &inputs)?;
+        output::check_destination(path, Writes::Text, &inputs)?;
         let build = self.reading.complete(&self.paths, &Exclusions::default())?;
         let build_code = BuildCode::new(&build);
         if build_code.files.iter().all(|file| file.covered_sets().next().is_none()) {
@@ -78,9 +93,9 @@ impl InitArgs {
         {
             refusal = fault(&text, &build_code);
             if refusal.is_none() {
-                output::save(&self.output, false, |out| out.write_all(text.as_bytes()))?;
+                output::save(path, false, |out| out.write_all(text.as_bytes()))?;
                 let (path, lines) = (
-                    printable(&self.output.to_string_lossy()),
+                    printable(&path.to_string_lossy()),
                     prose::count(text.lines().count(), "line"),
                 );
                 return Ok(output::print_text(&format!(

@@ -4,6 +4,7 @@ mod check;
 mod diff;
 mod init;
 mod inspect;
+mod judging;
 mod occupancy;
 mod output;
 mod policy_file;
@@ -13,6 +14,7 @@ mod reference;
 mod size;
 mod snapshot;
 mod support;
+mod update;
 
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
@@ -87,9 +89,9 @@ impl Command {
         match self {
             Self::Check(command) => return command.run(),
             Self::Support(command) => return command.run(),
+            Self::Init(command) => return command.run(),
             Self::Inspect(command) => command.run(),
             Self::Size(command) => command.run(),
-            Self::Init(command) => command.run(),
             Self::Snapshot(command) => command.run(),
             Self::Diff(command) => command.run(),
             Self::Occupancy(command) => command.run(),

@@ -1,12 +1,14 @@
 use std::mem::ManuallyDrop;
+use std::path::Path;
 
 use super::output::TableFormat;
 use super::reading::{self, Reading};
 use super::{Fallible, FlagValues, output};
 use crate::device_code::support_table::SupportTable;
 use crate::device_code::{BuildCode, probe};
+use crate::diagnostic::Problem;
 use crate::gpu::driver::Driver;
-use crate::gpu::{Drivers, Gpu, Machine};
+use crate::gpu::{Drivers, Gpu, Machine, here};
 use crate::input::{Exclusion, Exclusions, Extras};
 use crate::report::support;
 use crate::rules::Verdict;
@@ -18,6 +20,7 @@ With --gpus, the exit status is 1 if a package cannot be imported or has nothing
 and 2 if a file could not be judged.
 
 Examples:
+  cudagate support .venv --here
   cudagate support .venv --gpus 'RTX 5070' --driver 560
   cudagate support dist/*.whl --format markdown")]
 pub(super) struct SupportArgs {
@@ -32,6 +35,10 @@ pub(super) struct SupportArgs {
     /// The driver that is installed, such as 560 or 12.6
     #[arg(long, value_name = "VERSION", value_parser = Driver::parse)]
     driver: Option<Driver>,
+
+    /// Ask about this Linux machine's GPUs and driver, where the flags give none
+    #[arg(long)]
+    here: bool,
 
     /// A wheel, folder or image that supplies libraries, and gets no row; may be repeated
     #[arg(long, value_name = "PATH")]
@@ -49,7 +56,23 @@ pub(super) struct SupportArgs {
 }
 
 impl SupportArgs {
-    pub fn run(self) -> Fallible<Verdict> {
+    fn look_here(&mut self) -> Result<(), String> {
+        let folder = Path::new(here::FOLDER);
+        if self.gpus.is_empty() {
+            self.gpus.push(here::gpus(folder)?);
+        }
+        if self.driver.is_none() {
+            self.driver = Some(here::driver(folder)?);
+        }
+        Ok(())
+    }
+
+    pub fn run(mut self) -> Fallible<Verdict> {
+        if self.here {
+            let hint = "in place of --here, give --gpus and --driver, as in `--gpus 'RTX 4090' --driver 560`; \
+                `nvidia-smi --query-gpu=name,driver_version --format=csv` prints both";
+            self.look_here().map_err(|cause| Problem::new(cause).with_hint(hint))?;
+        }
         let exclude = Exclusions::new(self.exclude);
         let drivers = self.driver.map_or(Drivers::Any, Drivers::Only);
         let machines =

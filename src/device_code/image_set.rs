@@ -155,6 +155,12 @@ impl<'a> ImageSet<'a> {
         kernel.builds.iter().map(|&(slot, function)| (&self.slots[slot], function))
     }
 
+    pub fn source_file(&self) -> Option<&'a str> {
+        let images = || self.slots.iter().map(|slot| slot.image).filter(|_| !self.is_pool);
+        let recorded = images().find_map(|image| image.identifier.as_deref()).map(str::trim);
+        recorded.or_else(|| images().find_map(|image| image.source_file.as_deref()))
+    }
+
     /// Whether all of its images are raw cubins in host data.
     pub fn is_raw(&self) -> bool {
         self.form == Form::RawCubin

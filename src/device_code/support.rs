@@ -1,7 +1,7 @@
 //! How a package as a whole serves a machine.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::packages::{Package, PackageLibrary, Rank};
 use super::{BuildCode, FileCode};
@@ -10,6 +10,7 @@ use crate::input::Place;
 use crate::inventory::Source;
 use crate::linking::{Failure, HostNeeds, RunTimePtx, container};
 use crate::load::{Floor, Loading, Obstacle, Spared, Status, Tally, load, load_copies};
+use crate::names::Name;
 
 /// One package on one machine.
 pub(crate) struct Support<'a> {
@@ -22,6 +23,8 @@ pub(crate) struct Support<'a> {
     /// The libraries that its kernels need, and that only the machine could have.
     pub absent: BTreeSet<&'a str>,
     pub cautions: Vec<Caution>,
+    /// How many of the kernels that load are stubs, and of how many, if most are.
+    pub stubs: Option<[usize; 2]>,
 }
 
 /// What is likely to ask for a newer driver than the machine's, or than the floor.
@@ -56,6 +59,10 @@ pub(crate) enum Shortfall<'a> {
     Kernels {
         lacking: usize,
         of: usize,
+        /// Those of which nothing loads.
+        libraries: Vec<&'a Place>,
+        /// What the others lack, with the number of kernels, the most first.
+        templates: Vec<(&'a str, usize)>,
     },
     /// So many would be compiled from PTX that has no body for them.
     StaleStubs(usize),
@@ -138,7 +145,7 @@ impl<'a> Support<'a> {
         if chosen.is_empty() {
             return None;
         }
-        let (status, shortfall) = judge(&chosen);
+        let (status, shortfall) = judge(&chosen, machine);
         let mut floor = chosen.iter().filter_map(LibrarySupport::floor).max();
         if status == Status::None && !matches!(shortfall, Some(Shortfall::NewerDriver(_))) {
             floor = None;
@@ -150,8 +157,11 @@ impl<'a> Support<'a> {
             serving_variants,
             absent: BTreeSet::new(),
             cautions: Vec::new(),
+            stubs: None,
         };
         if status != Status::None {
+            let all = sum(chosen.iter());
+            support.stubs = (2 * all.stubs > all.reaching()).then(|| [all.stubs, all.reaching()]);
             support.absent.extend(chosen.iter().flat_map(|it| &it.needs.absent));
             let driver = machine.driver().or(floor.map(|floor| floor.driver));
             let ptx = chosen.iter().filter_map(|it| it.needs.ptx).max_by_key(|ptx| ptx.driver);
@@ -166,7 +176,10 @@ impl<'a> Support<'a> {
     }
 }
 
-fn judge<'a>(libraries: &[LibrarySupport<'a>]) -> (Status, Option<Shortfall<'a>>) {
+fn judge<'a>(
+    libraries: &[LibrarySupport<'a>],
+    machine: Machine,
+) -> (Status, Option<Shortfall<'a>>) {
     if let Some(shortfall) = refusal(libraries) {
         let is_among_sources = |file: &FileCode| {
             let is_ptx = file.file.inventory.source == Source::Ptx;
@@ -187,9 +200,17 @@ fn judge<'a>(libraries: &[LibrarySupport<'a>]) -> (Status, Option<Shortfall<'a>>
         all.floor.map(Shortfall::NewerDriver)
     } else if all.lacking > without.len() {
         let others = libraries.iter().filter(|it| !it.library.host.facts.chooses_kernels);
-        let kernels: usize = others.flat_map(|it| it.files).map(FileCode::own_kernel_count).sum();
+        let kernels: usize =
+            others.clone().flat_map(|it| it.files).map(FileCode::own_kernel_count).sum();
         let lacking = all.lacking - without.len();
-        Some(Shortfall::Kernels { lacking, of: kernels.max(lacking) })
+        let (whole, partly): (Vec<_>, Vec<_>) =
+            others.filter(|it| it.kernels.lacking > 0).partition(|it| it.kernels.reaching() == 0);
+        Some(Shortfall::Kernels {
+            lacking,
+            of: kernels.max(lacking),
+            libraries: whole.iter().map(|it| &it.library.place).collect(),
+            templates: lacking_templates(partly.iter().flat_map(|it| it.files), machine),
+        })
     } else if !without.is_empty() {
         Some(Shortfall::Libraries(without))
     } else {
@@ -200,6 +221,27 @@ fn judge<'a>(libraries: &[LibrarySupport<'a>]) -> (Status, Option<Shortfall<'a>>
         None if all.is_empty() => (Status::All(Route::Native), None),
         None => (all.status(), None),
     }
+}
+
+fn lacking_templates<'a>(
+    files: impl Iterator<Item = &'a FileCode<'a>>,
+    machine: Machine,
+) -> Vec<(&'a str, usize)> {
+    let mut names: BTreeMap<&str, HashSet<&Name>> = BTreeMap::new();
+    for file in files {
+        for (set, kernel) in file.kernels() {
+            let loading = load(Some(set.code(Some(kernel))), &file.host, machine);
+            if loading.reach().is_none()
+                && !matches!(loading.spared, Some(Spared::Dead | Spared::Optional))
+            {
+                names.entry(kernel.name.template()).or_default().insert(kernel.name);
+            }
+        }
+    }
+    let mut counts =
+        Vec::from_iter(names.into_iter().map(|(template, names)| (template, names.len())));
+    counts.sort_by_key(|&(_, count)| Reverse(count));
+    counts
 }
 
 /// Why the package is of no use on the machine, if so.

@@ -3,7 +3,6 @@
 mod files;
 mod floor;
 mod groups;
-mod patterns;
 mod requirements;
 mod yaml;
 

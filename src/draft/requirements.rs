@@ -3,13 +3,14 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::DraftDetail;
 use super::groups::FileGroup;
-use super::{DraftDetail, patterns};
 use crate::device_code::{FileCode, ImageSet, Kernel, Row};
 use crate::gpu::occupancy::MAX_REGISTERS;
 use crate::gpu::{Device, Target};
 use crate::inventory::resource::{Resource, UNBOUNDED};
 use crate::rules::{Rule, debug_build, unknown_image, unmeasured};
+use crate::waiver::templates as patterns;
 
 /// The hardware hands out registers in steps of this many, so rounding up to one costs nothing.
 const REGISTER_STEP: u64 = 8;

@@ -5,10 +5,8 @@ use super::floor::DraftFloor;
 use super::requirements::{Archs, DraftRequirements, Limits, common};
 use crate::gpu::{Target, arch_list};
 use crate::inventory::resource::Resource;
-use crate::printable::is_invisible;
+use crate::policy::write::{WIDTH, explained, item, list, quoted};
 use crate::prose;
-
-const WIDTH: usize = 100;
 
 /// What stands at the top: the first group's requirements. The others differ from them by override.
 struct Top<'a> {
@@ -62,9 +60,6 @@ pub(super) fn write(
         lines.push(archs("also-archs", &top.also));
     }
     if let Some(DraftFloor { floor, without_ptx }) = floor {
-        let driver = floor.driver;
-        let value =
-            driver.branch().map_or(quoted(&driver.0.to_string()), |branch| branch.to_string());
         let cause = floor.need.map(|need| format!(", because of {need}")).unwrap_or_default();
         lines.push(format!(
             "\n# The oldest NVIDIA driver on which each GPU loads its image{cause}."
@@ -72,7 +67,7 @@ pub(super) fn write(
         lines.extend(without_ptx.map(|older| {
             format!("# Machine code alone needs {}. Add `gpus` and that driver to promise it to those GPUs.", older.short())
         }));
-        lines.push(format!("driver: {value}"));
+        lines.push(format!("driver: {}", floor.driver.in_a_policy()));
     }
     if group.limits.iter().any(Option::is_some) {
         lines.push("\n# The most that any kernel uses now: registers and stack bytes per thread, and shared bytes.".into());
@@ -111,14 +106,6 @@ fn notation(groups: &[DraftRequirements]) -> String {
         text += " The letter `a` ties code to that one GPU, and `f` to its family.";
     }
     format!("# {}", prose::wrap(&text, WIDTH - 2).join("\n# "))
-}
-
-fn explained(setting: String, why: &str) -> String {
-    format!("{setting}  # {why}")
-}
-
-fn item(entries: impl IntoIterator<Item = String>) -> String {
-    format!("  - {}", prose::join(entries, "\n").replace('\n', "\n    "))
 }
 
 fn overrides_for(group: &DraftRequirements, top: &Top) -> Vec<String> {
@@ -187,23 +174,6 @@ fn overrides_for(group: &DraftRequirements, top: &Top) -> Vec<String> {
         items.push(item(&group.unmeasured, vec![lifted]));
     }
     items
-}
-
-fn quoted(text: &str) -> String {
-    let escaped =
-        |c: char| if is_invisible(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
-    serde_json::Value::from(text).to_string().chars().map(escaped).collect()
-}
-
-fn list(key: &str, items: &[String]) -> String {
-    match items {
-        [only] => format!("{key}: {}", quoted(only)),
-        _ => {
-            // Blanks inside an item must not become line breaks.
-            let items = prose::join(items.iter().map(|item| quoted(item).replace(' ', "\0")), ", ");
-            prose::wrap(&format!("{key}: [{items}]"), WIDTH - 6).join("\n  ").replace('\0', " ")
-        }
-    }
 }
 
 fn archs(key: &str, targets: &Archs) -> String {

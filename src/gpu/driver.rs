@@ -51,6 +51,10 @@ static RELEASES: [Release; 28] = [
 pub(crate) struct Driver(pub Version);
 
 impl Driver {
+    pub fn in_a_policy(self) -> String {
+        self.branch().map_or(format!("\"{}\"", self.0), |branch| branch.to_string())
+    }
+
     /// Reads `535`, `r535`, `535.104.05`, or a CUDA version such as `12.2`.
     pub fn parse(text: &str) -> Result<Self, String> {
         let lower = text.trim().to_ascii_lowercase();

@@ -13,6 +13,8 @@ mod device;
 #[cfg(feature = "cli")]
 pub(crate) mod driver;
 #[cfg(feature = "cli")]
+pub(crate) mod here;
+#[cfg(feature = "cli")]
 mod machine;
 #[cfg(feature = "cli")]
 mod named;

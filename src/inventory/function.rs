@@ -45,6 +45,8 @@ pub struct Function {
     /// These three are `None` if a kernel's instructions were not read, or cannot be.
     pub(crate) class: Option<Class>,
     pub(crate) counts: Option<Box<Counts>>,
+    /// How many of its instructions lie in loops. Known with `counts`.
+    pub(crate) looped_instructions: u32,
     /// Also `None` without local memory, or if no finding could need it.
     pub(crate) stack: Option<Box<Stack>>,
     /// The lines of a change that it has code from.
@@ -73,6 +75,7 @@ impl Function {
             ptx: None,
             class: None,
             counts: None,
+            looped_instructions: 0,
             stack: None,
             watched: Box::default(),
         }

@@ -37,6 +37,8 @@ pub struct Image {
     /// Why the payload could not be read.
     pub error: Option<String>,
     pub(crate) error_cause: Cause,
+    /// The name of the source file, where a cubin's symbols tell it.
+    pub(crate) source_file: Option<Box<str>>,
 }
 
 /// The form of an image's code.
@@ -107,6 +109,7 @@ impl Image {
             expanded_bytes: bytes,
             identifier: None,
             toolkit: None,
+            source_file: None,
             relocatable: false,
             functions: None,
             error: None,

@@ -6,6 +6,7 @@ use sha2::{Digest, Sha256};
 
 use super::Name;
 use super::demangle::undecorated;
+use super::module_id::{file_in, file_of_module_id};
 use super::readable::{NameParts, split_parameters};
 
 /// A digest of a kernel's stable signature. Snapshots store it, so its recipe is fixed.
@@ -58,18 +59,6 @@ impl Name {
         let module_id = || self.mangled().strip_prefix("__nv_static_")?.split_once("__");
         file_in(self.mangled()).or_else(|| file_of_module_id(module_id()?.1))
     }
-}
-
-fn file_in(symbol: &str) -> Option<&str> {
-    let after = |marker| file_of_module_id(symbol.split_once(marker)?.1);
-    after("_GLOBAL__N__").or_else(|| after("_INTERNAL_"))
-}
-
-/// A module id is `<hash>_<length>_<file>_<tail>`.
-fn file_of_module_id(id: &str) -> Option<&str> {
-    let (_hash, rest) = id.split_once('_')?;
-    let (length, rest) = rest.split_once('_')?;
-    rest.get(..length.parse().ok()?)
 }
 
 /// Namespaces whose names hold a hash, a library version or the architecture list.

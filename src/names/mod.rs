@@ -4,6 +4,7 @@ mod demangle;
 #[cfg(feature = "cli")]
 mod identity;
 mod interner;
+mod module_id;
 #[cfg(feature = "cli")]
 pub(crate) mod readable;
 mod rehearsal;
@@ -21,6 +22,7 @@ pub(crate) use demangle::{MAX_DEMANGLED_BYTES, MAX_DEPTH};
 #[cfg(feature = "cli")]
 pub(crate) use identity::Identity;
 pub(crate) use interner::Interner;
+pub(crate) use module_id::source_file;
 
 /// The longest real name seen is 2,489 bytes.
 pub(crate) const MAX_NAME_BYTES: usize = 64 * 1024;

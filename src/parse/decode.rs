@@ -14,6 +14,7 @@ pub(super) struct PayloadFacts {
     pub arch: Arch,
     pub isa: Option<Version>,
     pub toolkit: Option<Version>,
+    pub source_file: Option<Box<str>>,
     pub debug: bool,
     pub relocatable: bool,
     pub functions: Vec<Function>,
@@ -90,6 +91,7 @@ impl PayloadFacts {
         image.arch = image.arch.or(Some(self.arch));
         image.version = self.isa.or(image.version);
         image.toolkit = self.toolkit;
+        image.source_file = self.source_file;
         image.debug |= self.debug;
         image.relocatable = self.relocatable;
         image.functions = Some(self.functions);

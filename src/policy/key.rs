@@ -60,6 +60,8 @@ pub(crate) enum Shape {
     Amount,
     /// One text or several.
     Texts,
+    /// The same, but a later override adds to them.
+    AddedTexts,
 }
 
 /// What makes a setting a requirement, for which the ledger must then account.

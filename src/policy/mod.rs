@@ -10,6 +10,7 @@ mod resolve;
 mod schema;
 mod settings;
 pub(crate) mod values;
+pub(crate) mod write;
 mod yaml;
 
 use std::collections::{BTreeSet, HashSet};
@@ -92,6 +93,15 @@ pub(crate) struct Flag {
     pub values: Vec<String>,
 }
 
+/// Its path as reports show it, and its bytes.
+pub(crate) fn read_file(path: &Path) -> Result<(String, Vec<u8>), Problem> {
+    let shown = with_slashes(&path.to_string_lossy());
+    match open(path).and_then(|file| read_capped(file, MAX_POLICY_BYTES, "policy")) {
+        Ok(bytes) => Ok((shown, bytes)),
+        Err(error) => Err(Problem::new(format!("cannot read the policy {shown}: {error}"))),
+    }
+}
+
 impl Policy {
     pub fn load(
         path: Option<&Path>,
@@ -102,13 +112,8 @@ impl Policy {
         let Some(path) = path else {
             return Self::parse(None, flags, today, vocabulary);
         };
-        let shown = with_slashes(&path.to_string_lossy());
-        match open(path).and_then(|file| read_capped(file, MAX_POLICY_BYTES, "policy")) {
-            Ok(bytes) => Self::parse(Some((&shown, &decode(&bytes))), flags, today, vocabulary),
-            Err(error) => {
-                Err(vec![Problem::new(format!("cannot read the policy {shown}: {error}"))])
-            }
-        }
+        let (shown, bytes) = read_file(path).map_err(|problem| vec![problem])?;
+        Self::parse(Some((&shown, &decode(&bytes))), flags, today, vocabulary)
     }
 
     /// `file` is a path and its text.

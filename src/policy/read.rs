@@ -173,7 +173,7 @@ impl<'a> PolicyReader<'a> {
     ) -> Parsed<()> {
         let info = key.info();
         let can_be_lifted = info.selectors != Selectors::TOP
-            && !matches!(info.shape, Shape::Boolean | Shape::Choice(_));
+            && !matches!(info.shape, Shape::Boolean | Shape::Choice(_) | Shape::AddedTexts);
         let (value, demand) = match can_be_lifted && entry.is_none() {
             true => (None, None),
             false => key.read_any(entry).map(|(value, demand)| (Some(value), demand))?,

@@ -80,7 +80,7 @@ fn of(shape: Shape) -> Value {
             let text = json!({"type": "string", "pattern": r"^\s*[-+]?[0-9._]"});
             json!({"anyOf": [{"type": "number", "minimum": 0}, text, any_case(&["none"])]})
         }
-        Shape::Texts => one_or_more("text"),
+        Shape::Texts | Shape::AddedTexts => one_or_more("text"),
         Shape::Choice(words) => json!({"anyOf": [{"enum": words}, any_case(words)]}),
     }
 }

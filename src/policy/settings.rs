@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::ptr;
 
-use super::key::{AnyKey, AnyValue, Demand, Key};
+use super::key::{AnyKey, AnyValue, Demand, Key, Shape};
 use crate::diagnostic::{Level, Origin};
 use crate::gpu::{Arch, Device, SmSelector};
 
@@ -72,7 +72,8 @@ impl<'a> Merged<'a> {
     /// Key by key, `layer` wins over what is there.
     pub(super) fn overlay(&mut self, layer: &'a SettingsLayer, sm: &'a [SmSelector]) {
         for later in &layer.written {
-            self.written.retain(|(earlier, _)| !sm.is_empty() || !earlier.is(later.key));
+            let replaces = sm.is_empty() && !matches!(later.key.info().shape, Shape::AddedTexts);
+            self.written.retain(|(earlier, _)| !replaces || !earlier.is(later.key));
             self.written.insert(0, (later, sm));
         }
         for later in &layer.levels {
@@ -137,6 +138,11 @@ impl<'a> Settings<'a> {
 
     pub fn get<T: Any + Send + Sync>(self, key: &Key<T>) -> Option<Setting<'a, T>> {
         self.written(key)?.setting()
+    }
+
+    /// The items of all the lists of a key whose lists add up.
+    pub fn added<T: Any + Send + Sync>(self, key: &Key<Vec<T>>) -> impl Iterator<Item = &'a T> {
+        self.merged.all(key).flat_map(|(list, _)| list.value)
     }
 
     pub fn value<T: Any + Send + Sync + Copy>(self, key: &Key<T>) -> Option<T> {

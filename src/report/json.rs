@@ -93,6 +93,7 @@ fn finding(finding: &Finding) -> Value {
         "message": finding.message,
         "details": finding.details,
         "help": finding.cure(),
+        "override": super::summary::waiver(finding),
         "file": place.map(|place| &place.file),
         "member": place.and_then(|place| place.member.as_ref()),
         "location": finding.location().map(location).or_else(artifact),

@@ -19,8 +19,8 @@ use crate::names::readable::shorten_apart;
 use crate::prose;
 use crate::rules::Finding;
 
-/// What the first column keeps when there are more GPUs than fit in one table.
-const LEAST_NAME_WIDTH: usize = 20;
+/// What the first column may keep when there are more GPUs than fit in one table.
+const MOST_NAME_WIDTH: usize = 32;
 
 pub(super) const DIM: Style = Style::new().dimmed();
 
@@ -94,9 +94,11 @@ pub(super) fn write_by_gpu(
         cells.chain([gpus[at].to_string().len(), sm(&gpus[at]).len()]).max().unwrap_or(0)
             + table::GAP
     };
+    let names = lines.iter().map(|line| line[0].0.chars().count());
+    let name_width = names.chain([title.len()]).max().unwrap_or(0).min(MOST_NAME_WIDTH);
     let mut start = 0;
     while start < gpus.len() {
-        let (mut end, mut used) = (start + 1, LEAST_NAME_WIDTH + width(start));
+        let (mut end, mut used) = (start + 1, name_width + width(start));
         while end < gpus.len() && used + width(end) <= terminal::width() {
             used += width(end);
             end += 1;

@@ -74,6 +74,12 @@ pub(super) fn paragraph(finding: &Finding) -> String {
     prose::join(lines.chain([format!("To fix it, {}.", bounded(finding.cure()))]), "\n")
 }
 
+pub(super) fn waiver(finding: &Finding) -> Option<String> {
+    let text = finding.waiver.as_ref().filter(|waiver| !waiver.is_wide)?.text();
+    // Only a quoted name can hold this, which a CI log would take for a command.
+    Some(text.replace("##[", "#\\u0023["))
+}
+
 pub(super) fn problem(problem: &Problem) -> String {
     let hint = problem.hint.as_ref().map(|hint| format!("; {}", bounded(hint))).unwrap_or_default();
     format!("{}{hint}", bounded(&problem.message))

@@ -8,13 +8,14 @@ use serde_json::{Value, json};
 
 use super::escape::{self, code, sentence};
 use super::matrix::{self, DIM, Line, branch, word};
-use super::{table, terminal};
+use super::{diff, table, terminal};
 use crate::device_code::support::{Caution, Shortfall, Support};
 use crate::device_code::support_table::{SupportRow, SupportTable};
 use crate::gpu::driver::Driver;
 use crate::gpu::{Gpu, Route};
 use crate::input::{Place, shortest_names};
 use crate::load::{Floor, Obstacle, Status};
+use crate::names::readable::shorten;
 use crate::prose::{self, count};
 
 /// A name and a version for each package. Those that would look alike also get their place.
@@ -102,8 +103,21 @@ fn why(shortfall: &Shortfall, gpus: &[Gpu], asked: Option<Driver>) -> String {
         Shortfall::Libraries(ref places) => {
             format!("has nothing that loads on {gpus} in {}", file_names(places))
         }
-        Shortfall::Kernels { lacking, of } => {
-            format!("lacks {} of {} on {gpus}", prose::number(lacking), count(of, "kernel"))
+        Shortfall::Kernels { lacking, of, ref libraries, ref templates } => {
+            let some = |&(name, kernels): &(&str, usize)| {
+                diff::kernels(kernels, &shorten(name, 48).replace('`', "'"))
+            };
+            let whole =
+                (!libraries.is_empty()).then(|| format!("all of {}", file_names(libraries)));
+            let parts =
+                whole.into_iter().chain(prose::first(2, "template", templates.iter().map(some)));
+            let share = if 100 * lacking < of { "only " } else { "" };
+            format!(
+                "lacks {share}{} of {} on {gpus}: {}",
+                prose::number(lacking),
+                count(of, "kernel"),
+                prose::join(parts, ", ")
+            )
         }
         Shortfall::StaleStubs(stubs) => {
             format!(
@@ -120,6 +134,14 @@ fn remarks(cell: &Support, gpus: &[Gpu], asked: Option<Driver>) -> Vec<String> {
     if !cell.serving_variants.is_empty() {
         let names = quoted(cell.serving_variants.iter().map(|place| place.short()));
         remarks.push(format!("serves {} only through {names}", prose::list(gpus)));
+    }
+    if let Some([stubs, of]) = cell.stubs {
+        remarks.push(format!(
+            "is mostly stubs on {}: {} of the {} that load do no work there",
+            prose::list(gpus),
+            prose::number(stubs),
+            count(of, "kernel")
+        ));
     }
     if !cell.absent.is_empty() {
         let names = quoted(cell.absent.iter().copied());
@@ -237,7 +259,7 @@ fn answer(table: &SupportTable, column: usize) -> String {
             format!("probably not; {asked} is likely to be too old")
         }
         _ if partly > 0 => {
-            format!("partly, from {from}; kernels are lacking in {}", packages(partly))
+            format!("partly, from {from}; {}", lacks(table, column).join("; "))
         }
         _ if cells().any(|cell| cell.status == Status::All(Route::Uncertain)) => {
             format!("uncertain, from {from}")
@@ -249,8 +271,37 @@ fn answer(table: &SupportTable, column: usize) -> String {
             let others = count(table.without_code.len(), "package");
             format!("the device code loads from {from}, but there is none in {others}")
         }
+        _ if cells().any(|cell| cell.stubs.is_some()) => {
+            let stubs = cells().filter(|cell| cell.stubs.is_some()).count();
+            format!("yes, from {from}, though most kernels are stubs in {}", packages(stubs))
+        }
         _ => format!("yes, from {from}"),
     }
+}
+
+/// In a few words for each package, so that some rare kernels do not read like a missing library.
+fn lacks(table: &SupportTable, column: usize) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (row, (name, _)) in table.rows.iter().zip(titles(table)) {
+        let Some(cell) = row.cells[column].as_ref().filter(|it| it.status == Status::Partial)
+        else {
+            continue;
+        };
+        let what = match &cell.shortfall {
+            Some(Shortfall::Kernels { libraries, .. } | Shortfall::Libraries(libraries))
+                if !libraries.is_empty() =>
+            {
+                format!("all of {}", file_names(libraries).replace('`', ""))
+            }
+            Some(Shortfall::Kernels { lacking, of, .. }) => {
+                format!("{} of {}", prose::number(lacking), count(*of, "kernel"))
+            }
+            Some(Shortfall::StaleStubs(stubs)) => format!("a body for {}", count(*stubs, "kernel")),
+            _ => "kernels".into(),
+        };
+        lines.push(format!("{name} lacks {what}"));
+    }
+    prose::first(3, "package", lines.into_iter())
 }
 
 /// Its name in JSON, and its word in a table.
@@ -390,6 +441,7 @@ pub(crate) fn write_json(table: &SupportTable, out: &mut dyn Write) -> io::Resul
                 "status": status(row, cell).0,
                 "driver": cell.and_then(driver).map(Driver::short),
                 "reason": shortfall.map(|it| format!("it {}", why(it, &[gpu], table.driver))),
+                "stubs": cell.and_then(|cell| cell.stubs).map(|[stubs, _]| stubs),
                 "only_if": cell.map_or(Vec::new(), |cell| Vec::from_iter(&cell.absent)),
                 "only_through": variants.map(place).collect::<Value>(),
             }));

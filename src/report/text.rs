@@ -18,13 +18,14 @@ const MOST_PER_RULE: usize = 50;
 /// Room for `= help: ` beside a line number of four digits.
 const MARGIN: usize = 13;
 
-pub(super) fn write(outcome: &Outcome, out: &mut dyn Write) -> io::Result<()> {
+pub(crate) fn write(outcome: &Outcome, out: &mut dyn Write) -> io::Result<()> {
     let (mut origins, mut cures) = (HashSet::new(), HashSet::new());
     for findings in outcome.findings.chunk_by(|a, b| (a.rule.id, a.level) == (b.rule.id, b.level)) {
         for finding in findings.iter().take(MOST_PER_RULE) {
             // A policy line and a cure are spelt out the first time only.
             let is_new_origin = origins.insert((finding.rule.id, &finding.origin));
             render(diagnostic(finding, is_new_origin, cures.insert(finding.cure())), out)?;
+            write_waiver(finding, out)?;
         }
         if let Some(note) = summary::left_out(findings.len(), MOST_PER_RULE) {
             terminal::write("note: ", &format!("{}: {note}", findings[0].rule), out)?;
@@ -52,6 +53,20 @@ pub(super) fn write(outcome: &Outcome, out: &mut dyn Write) -> io::Result<()> {
     let verdict = summary::verdict(outcome);
     let counts = terminal::lines(&summary::counts(outcome), verdict.len() + 2);
     writeln!(out, "{style}{verdict}{style:#}: {}", counts.join("\n        "))
+}
+
+/// At the margin and unwrapped, so that it can be pasted.
+fn write_waiver(finding: &Finding, out: &mut dyn Write) -> io::Result<()> {
+    const MOST_BYTES: usize = 1200;
+    match summary::waiver(finding) {
+        Some(text) if text.len() <= MOST_BYTES => {
+            writeln!(out, "To accept it, add this to `overrides`:\n{text}\n")
+        }
+        Some(_) => {
+            writeln!(out, "To accept it, run `cudagate init --update`; its override is long.\n")
+        }
+        None => Ok(()),
+    }
 }
 
 fn wrapped(text: &str, margin: usize) -> String {

@@ -168,6 +168,11 @@ fn finding(mut excess: Excess, level: Level) -> Finding {
         details,
         origin: Some(excess.limit.written.origin.clone()),
         subject: excess.what.into(),
+        waiver: Waiver::of(format!(
+            "size: {{{}: {}KB}}",
+            excess.limit.written.key.info().name,
+            bytes.div_ceil(1024)
+        )),
         cure: cheapest_cut(excess),
         ..Finding::new(&RULE, level, message)
     }

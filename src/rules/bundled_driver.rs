@@ -4,7 +4,7 @@ use crate::linking::FailureKind;
 
 pub(crate) static RULE: Rule = Rule {
     id: "bundled-driver",
-    default: DefaultLevel::Error,
+    default: DefaultLevel::Broken,
     page: Page {
         summary: "A wheel holds a copy of libcuda or of NVML, or of a stub of theirs.",
         why: "Each must be the one that came with the machine's driver. auditwheel copies \

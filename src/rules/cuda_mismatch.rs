@@ -11,7 +11,7 @@ use crate::policy::Setting;
 
 pub(crate) static RULE: Rule = Rule {
     id: "cuda-mismatch",
-    default: DefaultLevel::Error,
+    default: DefaultLevel::Broken,
     page: Page {
         summary: "A file needs another major release of CUDA than `cuda`, or a function that is newer.",
         why: "It would fail to load with \"cannot open shared object file\" or \"undefined symbol\". \

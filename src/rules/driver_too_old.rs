@@ -85,7 +85,11 @@ fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
         let predicate = format!("{need} for {names}, which takes driver {needed}, not {stated}");
         let users: BTreeSet<&Gpu> =
             gap.missing.iter().filter_map(|image| compiling.get(image)).flatten().collect();
-        let mut finding = Finding { cure: cure(need), ..gap.finding(file, sheet, &predicate) };
+        let mut finding = Finding {
+            cure: cure(need),
+            waiver: waiver(needed),
+            ..gap.finding(file, sheet, &predicate)
+        };
         if !users.is_empty() {
             finding.details.insert(0, format!("that PTX is compiled for {}", prose::list(users)));
         }
@@ -158,6 +162,7 @@ fn check_host<'a>(host: &'a HostContext<'a>, sheet: &mut Sheet<'a>) {
         sheet.findings.push(Finding {
             details: prose::first(5, "import", needs[1..].iter().map(also)),
             cure: cure(need),
+            waiver: waiver(needed),
             subject: subject.into(),
             origin: Some(stated.written.origin.clone()),
             missing: failing
@@ -244,6 +249,10 @@ fn later_drivers(file: &FileContext) -> Vec<String> {
         )
     };
     later.into_iter().map(note).collect()
+}
+
+fn waiver(needed: Driver) -> Option<Waiver> {
+    Waiver::of(format!("driver: {}", needed.in_a_policy()))
 }
 
 pub(super) fn cure(need: Need) -> Option<String> {

@@ -37,6 +37,9 @@ fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
         }
     });
     for gap in gaps {
-        sheet.findings.push(gpu_gaps::finding(file, sheet, gap, "only PTX for"));
+        let waiver = Waiver::of("jit: true".into());
+        sheet
+            .findings
+            .push(Finding { waiver, ..gpu_gaps::finding(file, sheet, gap, "only PTX for") });
     }
 }

@@ -6,6 +6,7 @@ use super::shared::since::SinceBaseline;
 use super::shared::stubs::Evidence;
 use crate::gpu::{Device, Gpu};
 use crate::load::Obstacle;
+use crate::waiver::flow_list;
 
 pub(crate) static RULE: Rule = Rule {
     id: "lost-coverage",
@@ -70,7 +71,17 @@ fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
         }
     });
     for gap in gaps {
-        sheet.findings.push(finding(file, sheet, gap, &evidence));
+        let (future, known): (Vec<&Gpu>, Vec<_>) =
+            gap.missing.iter().partition(|it| it.device == Device::FUTURE);
+        let lists = [
+            (!known.is_empty()).then(|| flow_list("gpus", known)),
+            future.first().map(|_| "archs: ptx".into()),
+        ];
+        let waiver =
+            Waiver::of(format!("except: {{{}}}", prose::join(lists.into_iter().flatten(), ", ")));
+        // One that cannot be imported has not lost a GPU on purpose.
+        let waiver = waiver.filter(|_| gap.cause != Some(Obstacle::Import));
+        sheet.findings.push(Finding { waiver, ..finding(file, sheet, gap, &evidence) });
     }
 }
 

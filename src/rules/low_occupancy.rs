@@ -58,7 +58,12 @@ fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
         let cure = launch.registers_for(|occupancy| occupancy.percent() >= *limit).map(|registers| {
             format!("{registers} registers would reach {minimum}; cap it with `__maxnreg__({registers})` or `__launch_bounds__`")
         });
-        Finding { cure, ..group.finding(file, &RULE, message, figure) }
+        let least = group.0.iter().map(|it| it.actual).fold(100.0, f64::min);
+        let waiver = group.waiver(format!(
+            "min-occupancy: {}",
+            if least > 0.0 { format!("{least}%") } else { "none".into() }
+        ));
+        Finding { cure, waiver, ..group.finding(file, &RULE, message, figure) }
     });
 }
 

@@ -1,6 +1,6 @@
 use super::shared::cures;
 use super::shared::gaps::{self, AmongRawCubins};
-use super::shared::keys::{ALSO_ARCHS, ARCHS, REQUIRED_FROM};
+use super::shared::keys::{ALSO_ARCHS, ARCHS, EXCEPT_ARCHS, REQUIRED_FROM};
 use super::shared::ledger::Asked;
 use super::shared::prelude::*;
 use crate::gpu::Target;
@@ -16,15 +16,14 @@ pub(crate) static RULE: Rule = Rule {
             be built with other flags than the rest. A suffixed cubin meets a plain \
             requirement if it loads wherever the plain one would: sm_90a and sm_100f do, \
             sm_120a does not.",
-        cure: "add the architecture to the build, or scope a deliberate gap with an override \
-            and `required-from`",
+        cure: "add the architecture to the build, or accept a deliberate gap with an override",
         example: Example {
             policy: "archs: 7.5 8.0",
             fails: "TORCH_CUDA_ARCH_LIST=\"8.0\" pip wheel .",
             passes: "TORCH_CUDA_ARCH_LIST=\"7.5 8.0\" pip wheel .",
         },
     },
-    keys: &[&ARCHS, &ALSO_ARCHS, &REQUIRED_FROM],
+    keys: &[&ARCHS, &ALSO_ARCHS, &REQUIRED_FROM, &EXCEPT_ARCHS],
     selectors: Selectors::ALL,
     reads: Reads::Targets {
         is_faulty: |module, settings| {
@@ -53,6 +52,7 @@ fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
     for gap in gaps {
         let predicate = format!("no cubin for {}", prose::list(&gap.missing));
         let cure = gap.unless_pooled(cures::how_to_add(file, &gap.missing));
-        sheet.findings.push(Finding { cure, ..gap.finding(file, sheet, &predicate) });
+        let waiver = Waiver::except("archs", &gap.missing);
+        sheet.findings.push(Finding { cure, waiver, ..gap.finding(file, sheet, &predicate) });
     }
 }

@@ -1,13 +1,14 @@
 use super::shared::prelude::*;
 use std::collections::HashMap;
 
+use super::shared::keys::EXCEPT;
 use super::shared::lists;
 use crate::input::{PathGlob, PathGlobs, Place};
 use crate::policy::Typed;
 
 pub(crate) static RULE: Rule = Rule {
     id: "missing-file",
-    default: DefaultLevel::Error,
+    default: DefaultLevel::Broken,
     page: Page {
         summary: "A glob in `require-files` matches no file with device code.",
         why: "Every other requirement is about the files that are there, so a library that \
@@ -22,10 +23,20 @@ pub(crate) static RULE: Rule = Rule {
             passes: "a wheel that has kernels in both",
         },
     },
-    keys: &[&REQUIRE_FILES],
+    keys: &[&REQUIRE_FILES, &EXCEPTED],
     selectors: Selectors::FILES,
     reads: Reads::Headers,
     check: Check::Build(check),
+};
+
+static EXCEPTED: Key<Vec<String>> = Key {
+    group: Some(&EXCEPT),
+    name: "require-files",
+    meaning: "Globs of `require-files`, as they are written there, that need no longer match.",
+    selectors: Selectors { top: false, ..Selectors::FILES },
+    shape: Shape::AddedTexts,
+    read: |entry| entry.values(|glob| Ok(glob.to_owned())),
+    demand: |_| None,
 };
 
 static REQUIRE_FILES: Key<Vec<Typed<PathGlob>>> = Key {
@@ -54,6 +65,7 @@ fn check<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
             }
         }
         for (at, glob) in list.globs.iter().enumerate() {
+            is_met[at] = is_met[at] || list.excepts(context, &EXCEPTED, &glob.value.to_string());
             sheet.record(list.written, Judged::other(at), Mark::broken_if(!is_met[at]));
             if is_met[at] {
                 continue;
@@ -71,6 +83,8 @@ fn check<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
                 place: place.cloned(),
                 origin: Some(glob.origin.clone()),
                 subject: glob.value.to_string(),
+                // A file that is there and was built without CUDA was not dropped on purpose.
+                waiver: Waiver::except("require-files", [&glob.value]).filter(|_| place.is_none()),
                 ..Finding::new(&RULE, list.level, message)
             });
         }

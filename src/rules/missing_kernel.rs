@@ -1,3 +1,4 @@
+use super::shared::keys::EXCEPT;
 use super::shared::lists::{self, GlobList};
 use super::shared::prelude::*;
 use crate::gpu::SmSelector;
@@ -22,13 +23,23 @@ pub(crate) static RULE: Rule = Rule {
             passes: "cmake -B build -DCUTLASS_DIR=third_party/cutlass",
         },
     },
-    keys: &[&REQUIRE_KERNELS],
+    keys: &[&REQUIRE_KERNELS, &EXCEPTED],
     selectors: Selectors::FILES,
     reads: Reads::Everything(Depth::Figures),
     check: Check::Build(check),
 };
 
 type Globs = Vec<Typed<KernelGlob>>;
+
+static EXCEPTED: Key<Vec<String>> = Key {
+    group: Some(&EXCEPT),
+    name: "require-kernels",
+    meaning: "Globs of `require-kernels`, as they are written there, that need no longer match. `GLOB for sm_90` is the entry under that `sm` alone.",
+    selectors: Selectors { top: false, ..Selectors::FILES },
+    shape: Shape::AddedTexts,
+    read: |entry| entry.values(|glob| Ok(glob.to_owned())),
+    demand: |_| None,
+};
 
 static REQUIRE_KERNELS: Key<Globs> = Key {
     group: None,
@@ -60,6 +71,9 @@ fn check<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
         }
         let mut reported = 0;
         for (at, glob) in list.globs.iter().enumerate() {
+            is_met[at] = is_met[at]
+                || list.excepts(context, &EXCEPTED, &glob.value.to_string())
+                || list.excepts(context, &EXCEPTED, &format!("{}{}", glob.value, archs(&list)));
             sheet.record(list.written, Judged::other(at), Mark::broken_if(!is_met[at]));
             if !is_met[at] {
                 reported += 1;
@@ -80,6 +94,14 @@ fn names<'a>(list: &GlobList<'a, Globs>) -> Vec<&'a Name> {
     selected.map(|row| row.kernel.name).collect()
 }
 
+fn archs(list: &GlobList<Globs>) -> String {
+    if list.sm.is_empty() {
+        String::new()
+    } else {
+        format!(" for {}", prose::join(list.sm, " or "))
+    }
+}
+
 fn finding(list: &GlobList<Globs>, glob: &Typed<KernelGlob>, names: &[&Name]) -> Finding {
     let text = glob.value.to_string();
     let close = nearest(text.trim_matches('*'), names.iter().map(|name| name.template()));
@@ -87,16 +109,13 @@ fn finding(list: &GlobList<Globs>, glob: &Typed<KernelGlob>, names: &[&Name]) ->
     let without_code = list.without_code.iter().filter(|_| list.files.is_empty());
     let without_code =
         without_code.take(3).map(|place| format!("{} has no CUDA device code", place.short()));
-    let archs = if list.sm.is_empty() {
-        String::new()
-    } else {
-        format!(" for {}", prose::join(list.sm, " or "))
-    };
+    let archs = archs(list);
     Finding {
         place: list.sole_place(),
         details: close.into_iter().chain(without_code).collect(),
         origin: Some(glob.origin.clone()),
         subject: format!("{text}{archs}"),
+        waiver: Waiver::except("require-kernels", [format!("{text}{archs}")]),
         ..Finding::new(&RULE, list.level, format!("no kernel{archs} matches `{text}`"))
     }
 }

@@ -5,7 +5,7 @@ use crate::linking::FailureKind;
 
 pub(crate) static RULE: Rule = Rule {
     id: "missing-library",
-    default: DefaultLevel::Error,
+    default: DefaultLevel::Broken,
     page: Page {
         summary: "A file needs a library that the bytes show to be absent.",
         why: "The import fails with \"cannot open shared object file\". A library of CUDA's or \

@@ -95,6 +95,7 @@ fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
                 ..gap.finding(file, sheet, "no PTX that future GPUs can compile")
             },
         };
-        sheet.findings.push(Finding { cure, ..finding });
+        let waiver = Waiver::except("archs", &finding.missing);
+        sheet.findings.push(Finding { cure, waiver, ..finding });
     }
 }

@@ -1,14 +1,14 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::shared::imports;
-use super::shared::keys::WITH;
+use super::shared::keys::{GPUS, WITH};
 use super::shared::ledger::Asked;
 use super::shared::prelude::*;
 use crate::linking::{self, FailureKind, Supplier};
 
 pub(crate) static RULE: Rule = Rule {
     id: "missing-symbol",
-    default: DefaultLevel::Error,
+    default: DefaultLevel::Broken,
     page: Page {
         summary: "A GPU file imports a symbol that no file defines, although its owner is here.",
         why: "The import fails with \"undefined symbol\", in whatever order libraries are loaded. \
@@ -62,6 +62,8 @@ fn account_for_lenders<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>)
 
 /// A package by itself is expected to lack CUDA and torch.
 fn on_absent_libraries(context: &BuildContext) -> Option<String> {
+    // Only these ask whether it runs.
+    context.policy.requirements().find(|it| it.is(&WITH) || it.is(&GPUS))?;
     let links = &context.build_code.links;
     let reported: HashSet<usize> =
         links.failures().chain(links.excused()).map(|it| it.file).collect();

@@ -5,7 +5,7 @@ use crate::input::{Build, Opened, Place};
 
 pub(crate) static RULE: Rule = Rule {
     id: "no-device-code",
-    default: DefaultLevel::Error,
+    default: DefaultLevel::Broken,
     page: Page {
         summary: "An `artifacts` pattern, or a package that it matches, holds no device code.",
         why: "A CUDA package that was built as CPU-only would otherwise meet every \

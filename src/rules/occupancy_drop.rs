@@ -199,5 +199,6 @@ fn finding(file: &FileContext, group: &TemplateGroup<OccupancyChange>) -> Findin
     };
     let site = file.sites.iter().chain(&file.other_sites.shared_only).find(is_changed);
     let source = site.map(|site| location(site.file, site.launch.position));
-    Finding { cure, source, ..group.finding(file, &RULE, message, figure) }
+    let waiver = group.waiver(format!("growth: {{occupancy: {}}}", group.worst().gravity.ceil()));
+    Finding { cure, source, waiver, ..group.finding(file, &RULE, message, figure) }
 }

@@ -7,7 +7,7 @@ use crate::linking::{FailureKind, File};
 
 pub(crate) static RULE: Rule = Rule {
     id: "platform-mismatch",
-    default: DefaultLevel::Error,
+    default: DefaultLevel::Broken,
     page: Page {
         summary: "A wheel's library does not fit the wheel's tag, or asks for an executable stack.",
         why: "pip installs a wheel wherever its tag fits, and the import then fails. A library for \

@@ -6,7 +6,7 @@ use super::shared::templates::{self, Breach, TemplateGroup};
 use crate::baseline::Basis;
 use crate::device_code::Row;
 use crate::inventory::code::{Counts, InstructionKind, StackCause};
-use crate::inventory::resource::Resource;
+use crate::inventory::resource::{Resource, UNBOUNDED};
 use crate::policy::{self, Tolerance, values};
 use crate::prose::size;
 
@@ -149,6 +149,7 @@ fn check_size<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
     sheet.findings.push(Finding {
         origin: Some(allowed.written.origin.clone()),
         subject: "device code size".into(),
+        waiver: Waiver::of(format!("growth: {{size: {}}}", new - old)),
         ..sheet.finding(file.place(), level, message)
     });
 }
@@ -169,6 +170,21 @@ fn finding(file: &FileContext, group: &TemplateGroup<Growth>) -> Finding {
         let new = if basis == Basis::Template { " (new, against its template)" } else { "" };
         format!("{} to {}{new}", resource.figure(known), resource.amount(breach.actual as u64))
     });
+    let allowance = |resource: Resource| {
+        let own = group.0.iter().filter(|it| it.more.resource == resource);
+        let most = own
+            .map(|it| (it.actual as u64 >= UNBOUNDED, it.actual as u64 - it.more.known))
+            .max()?;
+        Some(format!(
+            "{}: {}",
+            resource.key(),
+            if most.0 { "none".into() } else { most.1.to_string() }
+        ))
+    };
+    finding.waiver = group.waiver(format!(
+        "growth: {{{}}}",
+        prose::join(Resource::GROWING.into_iter().filter_map(allowance), ", ")
+    ));
     if resource == Resource::Local {
         let row = &group.worst().row;
         stack::explain(&mut finding, row, |cause| blame(file, row, cause));

@@ -4,7 +4,7 @@ use crate::linking::FailureKind;
 
 pub(crate) static RULE: Rule = Rule {
     id: "shadowed-driver",
-    default: DefaultLevel::Error,
+    default: DefaultLevel::Broken,
     page: Page {
         summary: "In an image, the loader finds a stub or a copy of the driver before the host's.",
         why: "The container runtime mounts the host's libcuda and NVML in the system's library \

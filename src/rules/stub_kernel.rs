@@ -10,7 +10,7 @@ use super::shared::{cures, gpu_gaps};
 use crate::device_code::packages::Refusal;
 use crate::device_code::{Kernel, NoFigure, Row};
 use crate::diagnostic::Level;
-use crate::gpu::{Gpu, Machine, Target};
+use crate::gpu::{Generation, Gpu, Machine, Suffix, Target};
 
 pub(crate) static RULE: Rule = Rule {
     id: "stub-kernel",
@@ -20,8 +20,8 @@ pub(crate) static RULE: Rule = Rule {
         why: "`#if __CUDA_ARCH__` can leave a kernel that loads, and then does nothing or traps. \
             Many such stubs are deliberate, so under `gpus` most are only counted in a note. \
             Three kinds are findings. A GPU that would compile a stub from PTX, although a newer \
-            image that it could have used is real, is an error. A kernel that always traps \
-            and is real in no image is a warning, and so is a package that has nothing but stubs \
+            image that it could have used is real, is an error. A kernel that always traps, \
+            and that an `a` suffix could mend, is a warning, and so is a package that has nothing but stubs \
             for a GPU. `stubs: false` makes every stub an error, \
             and `stubs: true` accepts them all.",
         cure: "give the kernel a body for this architecture; if host code never launches it \
@@ -52,7 +52,7 @@ const UNKNOWN_SM: NoFigure = NoFigure {
 };
 
 const NEVER_REAL: &str = "build for the architecture that its body needs, which is often one with \
-    the `a` suffix, such as `9.0a`; if it is meant to trap, set `stubs: true` for it in an override";
+    the `a` suffix, such as `9.0a`";
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum StubCause {
@@ -110,10 +110,18 @@ fn check<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
     let mut noted = Noted::default();
     for file in context.files.iter().filter(|file| RULE.runs_under(file.requirements())) {
         let mut evidence = Evidence::default();
+        // The templates that have an instantiation with a body.
+        let mut working = HashSet::new();
+        if file.code.facts.codes.iter().any(|code| !code.is_ever_real) {
+            let real =
+                file.code.kernels().filter(|(set, kernel)| set.code(Some(kernel)).is_ever_real);
+            working.extend(real.map(|(_, kernel)| kernel.name.template()));
+        }
+        let working = &working;
         let gaps = gaps::find(file, sheet, AmongRawCubins::Note, |trial| {
             let Some(kernel) = trial.kernel.filter(|kernel| !kernel.is_dead()) else { return };
             for case in cases(file, trial, kernel) {
-                match judge(file, trial, kernel, &case) {
+                match judge(file, trial, kernel, &case, working) {
                     Some(Loudness::Finding) => {
                         evidence.add(trial.set, kernel, case.on.to_string(), case.image)
                     }
@@ -128,6 +136,9 @@ fn check<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
         for gap in gaps {
             let mut finding = finding(file, sheet, gap);
             evidence.explain(&mut finding);
+            let sm = evidence.images(&finding).into_iter().map(Target::arch).collect();
+            finding.waiver =
+                Some(Waiver { setting: "stubs: true".into(), sm, ..Waiver::default() });
             sheet.findings.push(finding);
         }
     }
@@ -184,6 +195,7 @@ fn judge<'a>(
     trial: &mut Trial<'a, '_, StubCause, On>,
     kernel: &'a Kernel<'a>,
     case: &StubCase<'a>,
+    working: &HashSet<&str>,
 ) -> Option<Loudness> {
     let (set, &StubCase { on, image, settings, listed }) = (trial.set, case);
     let forbidden = settings.requirement(&STUBS);
@@ -213,12 +225,16 @@ fn judge<'a>(
         None => StubCause::Other,
     };
     if let Some(listed) = listed.filter(|_| forbidden.is_none()) {
-        let is_quiet = cause == StubCause::Other || set.is_raw() && !code.is_optional;
+        let is_meant = match cause {
+            StubCause::NeverReal => !may_lack_suffix(kernel, image, listed.machine.gpu, working),
+            _ => cause == StubCause::Other,
+        };
+        let is_quiet = is_meant || set.is_raw() && !code.is_optional;
         if is_quiet && file.refusal(listed.machine) == Some(Refusal::OnlyStubs) {
             trial.warn(asked, settings, (cause, on));
             return Some(Loudness::Finding);
         }
-        if cause == StubCause::Other || listed.has_stand_in {
+        if is_meant || listed.has_stand_in {
             return Some(Loudness::Note);
         }
         if cause == StubCause::NeverReal && settings.level_of(RULE.id).is_none() {
@@ -227,6 +243,18 @@ fn judge<'a>(
     }
     trial.judge_at(level, asked, Some((cause, on)));
     Some(Loudness::Finding)
+}
+
+/// Whether a kernel that works in no image may only lack its `a` suffix. A template that traps for
+/// some arguments and works for others means to, unless those arguments name this GPU's SM.
+fn may_lack_suffix(kernel: &Kernel, image: Target, gpu: Gpu, working: &HashSet<&str>) -> bool {
+    let names_it = || {
+        let sm = gpu.device.to_string().replace('_', "");
+        kernel.name.mangled().to_ascii_lowercase().replace('_', "").contains(&sm)
+    };
+    gpu.device.arch().generation() >= Generation::Hopper
+        && image.arch().suffix != Some(Suffix::Specific)
+        && (!working.contains(kernel.name.template()) || names_it())
 }
 
 fn finding(file: &FileContext, sheet: &Sheet, gap: Gap<StubCause, On>) -> Finding {

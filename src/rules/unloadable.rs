@@ -4,7 +4,7 @@ use crate::linking::FailureKind;
 
 pub(crate) static RULE: Rule = Rule {
     id: "unloadable",
-    default: DefaultLevel::Error,
+    default: DefaultLevel::Broken,
     page: Page {
         summary: "A library or program imports a CUDA symbol that nothing can define.",
         why: "It links, and then fails to load on every machine with \"undefined symbol\". That \

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use super::shared::gaps::{self, AmongRawCubins, Gap};
-use super::shared::keys::{COVERAGE, GPUS, REQUIRED_FROM};
+use super::shared::keys::{COVERAGE, EXCEPT_GPUS, GPUS, REQUIRED_FROM};
 use super::shared::prelude::*;
 use super::shared::{cures, gpu_gaps};
 use crate::device_code::ImageSet;
@@ -25,22 +25,21 @@ pub(crate) static RULE: Rule = Rule {
             that host code never registers, is dead and no gap. Two things are warnings: a \
             package that has only raw cubins, none of which loads, and in a file without host \
             code, a kernel that the image has under another return type.",
-        cure: "add an architecture that this GPU loads, or scope a deliberate gap with an \
-            override and `required-from`",
+        cure: "add an architecture that this GPU loads, or accept a deliberate gap with an override",
         example: Example {
             policy: "gpus: [T4, A100]",
             fails: "TORCH_CUDA_ARCH_LIST=\"8.0+PTX\" pip wheel .",
             passes: "TORCH_CUDA_ARCH_LIST=\"7.5 8.0+PTX\" pip wheel .",
         },
     },
-    keys: &[&GPUS, &COVERAGE, &REQUIRED_FROM],
+    keys: &[&GPUS, &COVERAGE, &REQUIRED_FROM, &EXCEPT_GPUS],
     selectors: Selectors::ALL,
     reads: Reads::Everything(Depth::Figures),
     check: Check::FileAndHost(check, check_host),
 };
 
 const LEFT_OUT: &str = "the module is built for this GPU, so look for an `#if __CUDA_ARCH__` around the \
-    kernel or its launch; if that is meant, set `required-from` in an override";
+    kernel or its launch";
 
 const RENAMED: &str = "the launch works only if host code asks for that name; keep `__CUDA_ARCH__` out of \
     the kernel's signature";
@@ -65,7 +64,8 @@ fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
         }
     });
     for gap in gaps {
-        sheet.findings.push(finding(file, sheet, gap));
+        let waiver = Waiver::except("gpus", &gap.missing);
+        sheet.findings.push(Finding { waiver, ..finding(file, sheet, gap) });
     }
 }
 
@@ -98,6 +98,7 @@ fn check_host<'a>(host: &'a HostContext<'a>, sheet: &mut Sheet<'a>) {
             subject: format!("host {}", prose::join(&gpus, " ")),
             origin: settings.get(&GPUS).map(|listed| listed.written.origin.clone()),
             missing: gpus.iter().map(Gpu::to_string).collect(),
+            waiver: Waiver::except("gpus", &gpus),
             ..sheet.finding(host.place, level, message)
         });
     }

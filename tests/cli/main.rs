@@ -6,6 +6,7 @@ mod pack;
 mod support;
 
 mod absence;
+mod advice;
 mod agreement;
 mod baseline;
 mod causes;
@@ -40,5 +41,6 @@ mod review;
 mod served;
 mod size;
 mod stubs;
+mod waivers;
 mod wording;
 mod wrappings;

@@ -50,7 +50,7 @@ fn each_package_has_a_row_though_they_share_a_folder() {
     );
     assert_eq!(status, 1);
     scratch.run("support site --gpus A100,B200").exits(0).says("A100: yes, from r580");
-    scratch.run("support site").exits(0).says("new lacks 7 of 14 kernels on T4.");
+    scratch.run("support site").exits(0).says("new lacks 7 of 14 kernels on T4: all of more.so.");
     scratch
         .run("support site --gpus T4")
         .says("stray.so has nothing that loads on T4: it is built for sm_80");

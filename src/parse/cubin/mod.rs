@@ -50,6 +50,7 @@ pub(super) fn read(
         arch,
         isa: None,
         toolkit,
+        source_file: crate::names::source_file(sections.symbol_names),
         debug: sections.module.debug_info,
         relocatable: sections.relocatable,
         functions: Vec::with_capacity(sections.texts.len()),

@@ -23,7 +23,7 @@ pub(super) struct Sections<'a> {
     /// By section index.
     pub texts: BTreeMap<usize, TextSection<'a>>,
     pub module: ModuleSections<'a>,
-    symbol_names: &'a [u8],
+    pub symbol_names: &'a [u8],
     /// Names may overlap in their table, so their number does not bound their total length.
     name_budget: usize,
 }

@@ -96,6 +96,7 @@ pub(super) fn read(data: &[u8], names: &Interner, depth: Depth) -> io::Result<Pa
     let mut functions: Vec<_> = functions.collect();
     steps.finish(&mut functions);
     Ok(PayloadFacts {
+        source_file: None,
         arch,
         isa: Some(isa),
         toolkit: None,

@@ -4,11 +4,12 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::io::{self, Write};
 
+use crate::advice::Advice;
 use crate::device_code::Row;
 use crate::gpu::Target;
 use crate::inventory::code::{Class, Counts, InstructionKind};
 use crate::names::Name;
-use crate::names::readable::apart;
+use crate::names::readable::{apart, shorten_apart};
 use crate::prose::{self, number};
 use crate::report::table::{Align, Table};
 use crate::report::terminal;
@@ -26,7 +27,44 @@ pub(super) fn write(
     } else {
         write_kinds(rows, out)?;
     }
-    write_mix(rows, by_name, most, out)
+    write_mix(rows, by_name, most, out)?;
+    if by_name { write_advice(rows, most, out) } else { Ok(()) }
+}
+
+/// For the kernels that have the most of it, each on the newest architecture where it works.
+fn write_advice(rows: &[Row], most: usize, out: &mut dyn Write) -> io::Result<()> {
+    const MOST_KERNELS: usize = 3;
+    let mut newest: BTreeMap<&Name, &Row> = BTreeMap::new();
+    for row in rows
+        .iter()
+        .filter(|row| !row.slot.target.is_ptx() && row.function.class == Some(Class::Real))
+    {
+        let known = newest.entry(row.kernel.name).or_insert(row);
+        if row.slot.target > known.slot.target {
+            *known = row;
+        }
+    }
+    let mut all =
+        Vec::from_iter(newest.into_values().filter_map(|row| Some((row, Advice::of(row)?))));
+    all.sort_by_key(|(row, advice)| Reverse((advice.steps.len(), row.function.registers)));
+    let shown =
+        &all[..all.len().min(if most == usize::MAX { most } else { most.min(MOST_KERNELS) })];
+    let names = apart(&Vec::from_iter(shown.iter().map(|(row, _)| row.kernel.name)));
+    for ((row, advice), name) in shown.iter().zip(shorten_apart(&names, 50)) {
+        writeln!(out)?;
+        terminal::write("", &format!("What could make {name} faster on {}", row.slot.target), out)?;
+        advice.bound.iter().try_for_each(|bound| terminal::write("  ", bound, out))?;
+        for (rank, step) in (1..).zip(&advice.steps) {
+            terminal::write(&format!("  {rank}. "), step, out)?;
+        }
+        if advice.steps.is_empty() {
+            terminal::write("  ", "Its figures show nothing to gain.", out)?;
+        }
+    }
+    match all.len() - shown.len() {
+        0 => Ok(()),
+        hidden => writeln!(out, "\n--all advises on {} too", prose::count(hidden, "more kernel")),
+    }
 }
 
 fn write_stubs(rows: &[Row], by_name: bool, most: usize, out: &mut dyn Write) -> io::Result<()> {

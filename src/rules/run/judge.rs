@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::launch_coverage::LaunchCoverage;
 use super::outcome::{Checked, Outcome};
 use super::review::{Regressions, Review, WITH_LABEL};
-use super::{notes, placement};
+use super::{notes, placement, waivers};
 use crate::baseline::diff::Diff;
 use crate::baseline::{Comparison, Known, Snapshot};
 use crate::device_code::BuildCode;
@@ -94,6 +94,7 @@ pub(crate) fn judge(
         outcome.excused += sheet.excused;
     }
     mark_namesakes(&mut outcome.findings, build);
+    waivers::complete(&mut outcome.findings, &context);
     let unplaced =
         placement::place(&mut outcome.findings, policy, sources, review.changes.as_ref());
     outcome.diff = baseline.map(|it| Diff::new(it, &host_changes));

@@ -7,3 +7,4 @@ pub(super) mod outcome;
 mod placement;
 pub(super) mod plan;
 pub(super) mod review;
+mod waivers;

@@ -11,10 +11,11 @@ use crate::inventory::resource::Resource;
 use crate::load::{Form, Loading, Spared, load};
 use crate::names::readable::shorten;
 use crate::names::{MAX_DEMANGLED_BYTES, MAX_DEPTH};
+use crate::policy::Written;
 use crate::prose;
 use crate::rules::resource_growth::GROWTH;
 use crate::rules::shared::context::{BuildContext, FileContext};
-use crate::rules::shared::keys::{COVERAGE, GPUS};
+use crate::rules::shared::keys::{ALSO_ARCHS, ARCHS, COVERAGE, GPUS};
 
 pub(super) fn all(context: &BuildContext, diff: Option<&Diff>) -> Vec<String> {
     let mut notes = context.policy.notes.clone();
@@ -96,7 +97,11 @@ fn on_spared_files(context: &BuildContext) -> Vec<String> {
 fn on_unknown_sms(context: &BuildContext) -> Vec<String> {
     let lists = context.policy.layers().filter_map(|layer| layer.get(&GPUS));
     let listed = lists.flat_map(|gpus| gpus.value).map(|gpu| gpu.device);
-    let built = context.files.iter().flat_map(|file| file.code.devices());
+    // The tables say nothing of how a file was built, and `gpus` says which devices matter.
+    let is_asked = |written: &Written| [&ARCHS, &ALSO_ARCHS].iter().all(|&key| !written.is(key));
+    let matters =
+        context.policy.top.get(&GPUS).is_none() && context.policy.requirements().any(is_asked);
+    let built = context.files.iter().filter(|_| matters).flat_map(|file| file.code.devices());
     let devices: BTreeSet<Device> = listed.chain(built).collect();
     devices.into_iter().filter_map(Device::caveat).collect()
 }

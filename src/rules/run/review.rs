@@ -51,6 +51,10 @@ impl Review {
                 finding.cure =
                     Some(self.fitted(&format!("{}; if it is intended, {REFRESH}", finding.cure())));
             }
+            // The label or a new lock accepts it once, and an override for ever.
+            if let Some(waiver) = finding.waiver.as_mut().filter(|_| is_regression) {
+                waiver.is_wide = true;
+            }
             match self.regressions {
                 Regressions::Accepted if is_regression => {
                     outcome.accepted.push(finding);

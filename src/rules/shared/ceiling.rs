@@ -93,6 +93,8 @@ pub(in crate::rules) fn check<'a>(
             let known = breach.more.map(|known| format!(" (baseline {})", resource.figure(known)));
             resource.figure(breach.actual as u64) + &known.unwrap_or_default()
         });
+        let most = if actual == UNBOUNDED { "none".into() } else { actual.to_string() };
+        finding.waiver = group.waiver(format!("limits: {{{}: {most}}}", resource.key()));
         if matches!(resource, Resource::Local | Resource::Spills) {
             let asked = match resource {
                 Resource::Spills => Some(StackCause::Spills),

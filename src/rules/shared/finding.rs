@@ -6,6 +6,7 @@ use crate::input::Place;
 use crate::inventory::SourceLine;
 use crate::inventory::code::{InstructionKind, StackUse, WatchedLine};
 use crate::names::Name;
+use crate::waiver::Waiver;
 
 #[derive(Clone)]
 pub(crate) struct Finding {
@@ -36,6 +37,8 @@ pub(crate) struct Finding {
     /// Whether a change has brought it about: it only compares with the baseline, or lies on a changed line.
     pub is_of_the_change: bool,
     pub(in crate::rules) stays_a_warning: bool,
+    /// The override that would accept it. A rule gives the setting, and the run adds the selectors.
+    pub waiver: Option<Waiver>,
 }
 
 #[derive(Clone, Debug)]
@@ -69,6 +72,7 @@ impl Finding {
             kinds: &[],
             is_of_the_change: false,
             stays_a_warning: false,
+            waiver: None,
         }
     }
 

@@ -169,8 +169,25 @@ pub(in crate::rules) fn fact(kernel: &Kernel) -> KernelFact {
 }
 
 impl<C, T: Display> Gap<'_, C, T> {
-    /// `cure` names build flags, which do nothing for images that another tool made.
+    /// `cure` names build flags, which do nothing for images that another tool made, and are seldom
+    /// wanted for code that is tied to some GPUs.
     pub fn unless_pooled(&self, cure: String) -> Option<String> {
+        let targets: BTreeSet<Target> = self.sets.iter().flat_map(|set| set.targets()).collect();
+        if !targets.is_empty() && targets.iter().all(|target| target.arch().suffix.is_some()) {
+            return Some(
+                format!(
+                    "this code is built only for {}, and so is probably meant for those GPUs alone: accept the gap with an override",
+                    prose::join(
+                        BTreeSet::from_iter(targets.iter().map(|it| Target::Cubin(it.arch()))),
+                        " "
+                    )
+                ) + &if self.sets.iter().all(|set| set.is_pool) {
+                    String::new()
+                } else {
+                    format!(". If not, {cure}")
+                },
+            );
+        }
         Some(cure).filter(|_| !self.sets.iter().all(|set| set.is_pool))
     }
 
@@ -223,12 +240,12 @@ fn built_for(sets: &[&ImageSet]) -> Vec<String> {
         } else {
             ""
         };
-        let source = sets[0]
-            .slots
-            .iter()
-            .find_map(|slot| slot.image.identifier.as_deref())
-            .filter(|_| sets.len() == 1);
-        let source = source.map(|path| format!(" ({})", path.trim())).unwrap_or_default();
+        let sources: BTreeSet<&str> = sets.iter().filter_map(|set| set.source_file()).collect();
+        let mut source = prose::join(sources.iter().take(2), ", ");
+        if !source.is_empty() {
+            let others = if sets.len() > sources.len().min(2) { " and others" } else { "" };
+            source = format!(" ({source}{others})");
+        }
         format!("{what}{source} built for {}{partial}", prose::join(targets, " "))
     };
     prose::first(2, "architecture set", by_targets.iter().map(line))

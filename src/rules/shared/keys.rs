@@ -6,7 +6,7 @@ use crate::gpu::driver::Driver;
 use crate::gpu::occupancy::MAX_BLOCK_SIZE;
 use crate::gpu::{Device, Drivers, Gpu, Machine, Target, arch_list};
 use crate::input::PathGlob;
-use crate::policy::{Counted, Demand, Key, Selectors, Settings, Shape, Typed, values};
+use crate::policy::{Counted, Demand, Key, KeyGroup, Selectors, Settings, Shape, Typed, values};
 
 pub(in crate::rules) static ARCHS: Key<Vec<Target>> = Key {
     group: None,
@@ -41,6 +41,37 @@ pub(in crate::rules) static REQUIRED_FROM: Key<Device> = Key {
     selectors: Selectors { top: false, ..Selectors::KERNELS },
     shape: Shape::Text,
     read: |entry| entry.one(Gpu::parse_device),
+    demand: |_| None,
+};
+
+pub(in crate::rules) static EXCEPT: KeyGroup = KeyGroup {
+    name: "except",
+    meaning: "Entries of required lists that do not hold here. Those of several overrides add up.",
+};
+
+pub(in crate::rules) static EXCEPT_GPUS: Key<Vec<Gpu>> = Key {
+    group: Some(&EXCEPT),
+    meaning: "GPUs that are not required, by `gpus` or by the baseline.",
+    selectors: Selectors { top: false, ..Selectors::KERNELS },
+    shape: Shape::AddedTexts,
+    demand: |_| None,
+    ..GPUS
+};
+
+/// `None` is the word `ptx`.
+pub(in crate::rules) static EXCEPT_ARCHS: Key<Vec<Option<Target>>> = Key {
+    group: Some(&EXCEPT),
+    name: "archs",
+    meaning: "Entries of `archs` and `also-archs` that are not required. `ptx` is the PTX for future GPUs.",
+    selectors: Selectors { top: false, ..Selectors::KERNELS },
+    shape: Shape::AddedTexts,
+    read: |entry| {
+        let parse = |text: &str| match text.eq_ignore_ascii_case("ptx") {
+            true => Ok(vec![None]),
+            false => Ok(Vec::from_iter(arch_list::parse(text)?.into_iter().map(Some))),
+        };
+        Ok(entry.values(parse)?.concat())
+    },
     demand: |_| None,
 };
 
@@ -208,8 +239,24 @@ impl<'a> Settings<'a> {
         })
     }
 
+    /// `None` is the PTX for future GPUs.
+    fn excepts(self, target: Option<Target>) -> bool {
+        self.added(&EXCEPT_ARCHS).any(|&it| it == target)
+    }
+
+    /// Whether `required-from` and `except` leave it required. An SM stands for all its products.
+    pub(in crate::rules) fn requires_gpu(self, gpu: Gpu) -> bool {
+        let is_it = |it: &Gpu| {
+            *it == gpu || it.device == gpu.device && it.product().and(gpu.product()).is_none()
+        };
+        self.requires(gpu.device)
+            && !self.added(&EXCEPT_GPUS).any(is_it)
+            && !(gpu.device == Device::FUTURE && self.excepts(None))
+    }
+
     fn listed_targets(self) -> impl Iterator<Item = (Target, Asked<'a>)> {
-        self.listed(&ARCHS).chain(self.listed(&ALSO_ARCHS))
+        let listed = self.listed(&ARCHS).chain(self.listed(&ALSO_ARCHS));
+        listed.filter(move |&(target, _)| !self.excepts(Some(target)))
     }
 
     /// The entries of `archs` and `also-archs` that still apply.
@@ -225,10 +272,13 @@ impl<'a> Settings<'a> {
             target.is_ptx() && !self.requires(target.device()) && !self.lifts_ptx()
         });
         let required = self.requirement(&REQUIRE_PTX).map(Asked::from);
-        required.into_iter().chain(dropped.map(|(_, asked)| asked))
+        required
+            .into_iter()
+            .chain(dropped.map(|(_, asked)| asked))
+            .filter(move |_| !self.excepts(None))
     }
 
     pub(in crate::rules) fn required_gpus(self) -> impl Iterator<Item = (Gpu, Asked<'a>)> {
-        self.listed(&GPUS).filter(move |(gpu, _)| self.requires(gpu.device))
+        self.listed(&GPUS).filter(move |&(gpu, _)| self.requires_gpu(gpu))
     }
 }

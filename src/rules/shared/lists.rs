@@ -21,6 +21,13 @@ pub(in crate::rules) struct GlobList<'a, T> {
 }
 
 impl<'a, T> GlobList<'a, T> {
+    /// Whether an override for any of its files has this glob under `except`.
+    pub fn excepts(&self, context: &BuildContext, key: &Key<Vec<String>>, glob: &str) -> bool {
+        let has_it = |merged: &Merged| merged.settings().added(key).any(|it| it == glob);
+        self.files.iter().any(|file| has_it(&file.selections.all[0].merged))
+            || self.without_code.iter().any(|place| has_it(&context.policy.merged_for(place)))
+    }
+
     /// The one file that it concerns, if there is only one.
     pub fn sole_place(&self) -> Option<Place> {
         match (&self.files[..], &self.without_code[..]) {

@@ -32,4 +32,5 @@ pub(super) mod prelude {
     pub(in crate::rules) use crate::parse::Depth;
     pub(in crate::rules) use crate::policy::{Counted, Demand, Key, Selectors, Settings, Shape};
     pub(in crate::rules) use crate::prose;
+    pub(in crate::rules) use crate::waiver::Waiver;
 }

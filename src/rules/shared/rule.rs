@@ -26,6 +26,8 @@ pub(crate) struct Rule {
 pub(crate) enum DefaultLevel {
     /// An error that cannot be lowered, and means that the run could not judge.
     Fatal,
+    /// An error that means that a file cannot be used at all, so that only the rule itself can offer an override for it.
+    Broken,
     Error,
     Warning,
     /// Off until a policy turns it on. What it finds is a note meanwhile.
@@ -35,7 +37,7 @@ pub(crate) enum DefaultLevel {
 impl DefaultLevel {
     pub fn level(self) -> Option<Level> {
         match self {
-            Self::Fatal | Self::Error => Some(Level::Error),
+            Self::Fatal | Self::Broken | Self::Error => Some(Level::Error),
             Self::Warning => Some(Level::Warning),
             Self::Note => None,
         }

@@ -41,7 +41,7 @@ impl<'a> SinceBaseline<'a> {
             return changes;
         }
         let old = known.kernel(kernel.name.identity());
-        for &gpu in self.gpus.iter().filter(|gpu| settings.requires(gpu.device)) {
+        for &gpu in self.gpus.iter().filter(|&&gpu| settings.requires_gpu(gpu)) {
             let machine = settings.machine(gpu);
             let [before, of_template] = match old {
                 Some(old) => [load_copies(old.codes(), &known.file.host, machine), None],

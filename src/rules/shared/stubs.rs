@@ -1,7 +1,7 @@
 //! The evidence in a finding on stubs.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::finding::Finding;
 use super::templates::NAME_WIDTH;
@@ -32,6 +32,16 @@ impl<'a> Evidence<'a> {
             let real = code.real_in().min();
             self.0.entry((kernel.name, missing)).or_insert(Stub { image, class, real });
         }
+    }
+
+    pub fn images(&self, finding: &Finding) -> BTreeSet<Target> {
+        let mut images = BTreeSet::new();
+        for kernel in &finding.kernels {
+            let stubs =
+                finding.missing.iter().filter_map(|it| self.0.get(&(&kernel.name, it.clone())));
+            images.extend(stubs.map(|stub| stub.image));
+        }
+        images
     }
 
     /// Gives each kernel its image, and the finding a line for each of its largest templates.

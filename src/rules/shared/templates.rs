@@ -11,6 +11,7 @@ use crate::diagnostic::{Level, Origin};
 use crate::inventory::resource::UNBOUNDED;
 use crate::names::readable::{apart, shorten, shorten_apart};
 use crate::prose;
+use crate::waiver::Waiver;
 
 pub(in crate::rules) const NAME_WIDTH: usize = 72;
 
@@ -81,6 +82,12 @@ impl<'a, T> TemplateGroup<'a, T> {
     /// "up to ", if the figures differ.
     pub fn up_to(&self) -> &'static str {
         if self.0.iter().any(|breach| breach.actual != self.worst().actual) { "up to " } else { "" }
+    }
+
+    /// `setting`, for its kernels in the images where they break the rule.
+    pub fn waiver(&self, setting: String) -> Option<Waiver> {
+        let sm = self.0.iter().map(|breach| breach.row.slot.target.arch()).collect();
+        Some(Waiver { sm, ..Waiver::of_figure(setting)? })
     }
 
     /// `figure` words one breach for the lines of evidence.

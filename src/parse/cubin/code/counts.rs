@@ -6,6 +6,8 @@ use super::loops::{self, Node};
 use super::{Body, Subroutine};
 use crate::inventory::code::{Counts, InstructionKind as Kind};
 
+const INSTRUCTION_BYTES: u32 = 16;
+
 const COUNTED: Ops = CONTROL
     .with(Op::Work)
     .with(Op::Fp64)
@@ -18,13 +20,14 @@ const COUNTED: Ops = CONTROL
     .with(Op::SharedRead)
     .with(Op::SharedWrite);
 
-/// Calls `found` with the offset of each instruction that it counts, but for FP32's.
+/// Calls `found` with the offset of each instruction that it counts, but for FP32's. Also gives
+/// the number of instructions in loops.
 pub(super) fn count(
     body: &Body,
     encoding: Encoding,
     calls: &Calls,
     mut found: impl FnMut(u32, Kind),
-) -> Counts {
+) -> (Counts, u32) {
     let mut counts = Counts::new(true);
     let mut add = |offset, kind| {
         counts.add(kind, 1);
@@ -50,10 +53,20 @@ pub(super) fn count(
             nodes.push(node(op, instruction, encoding, body, calls));
         }
     });
-    if !if_in_loop.is_empty() {
+    let mut looped_bytes = 0;
+    if nodes.iter().any(|node| node.jump.is_some_and(|to| to < node.offset)) {
         let is_in_loop = loops::on_cycles(&nodes);
         for (index, kind) in if_in_loop.into_iter().filter(|&(index, _)| is_in_loop[index]) {
             add(nodes[index].offset, kind);
+        }
+        // From the last jump back, so that nested loops count once.
+        let mut counted_from = u32::MAX;
+        for (node, _) in nodes.iter().zip(is_in_loop).rev().filter(|(_, is_in_loop)| *is_in_loop) {
+            if let Some(to) = node.jump.filter(|&to| to < node.offset.min(counted_from)) {
+                looped_bytes +=
+                    node.offset.saturating_add(INSTRUCTION_BYTES).min(counted_from) - to;
+                counted_from = to;
+            }
         }
     }
     for code in body.own_code() {
@@ -61,7 +74,7 @@ pub(super) fn count(
         counts.add(Kind::Fp32, all);
         counts.add(Kind::Fp32Flushing, flushing);
     }
-    counts
+    (counts, looped_bytes / INSTRUCTION_BYTES)
 }
 
 fn kinds_of(

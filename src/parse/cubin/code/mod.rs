@@ -98,8 +98,8 @@ pub(super) fn read(
             let (is_watched, mut marks) =
                 (detail.watched.is_some() && !sections.module.debug_line.is_empty(), Vec::new());
             let mark = |offset, kind| marks.extend(is_watched.then_some((offset, kind)));
-            function.counts =
-                Some(Box::new(counts::count(body, encoding, &symbols.calls(body), mark)));
+            let (counts, looped) = counts::count(body, encoding, &symbols.calls(body), mark);
+            (function.counts, function.looped_instructions) = (Some(Box::new(counts)), looped);
             if is_watched {
                 marks.sort_unstable();
                 wanted.kinds.insert(body.section, marks);

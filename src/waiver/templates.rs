@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 /// A shorter prefix would catch kernels that are written later.
 const SHORTEST_PREFIX: usize = 5;
 
-pub(super) fn covering(wanted: &BTreeSet<&str>, all: &BTreeSet<&str>) -> Vec<String> {
+pub(crate) fn covering(wanted: &BTreeSet<&str>, all: &BTreeSet<&str>) -> Vec<String> {
     // A glob also matches a bare identifier, so those of the other templates must be kept out too.
     let others = all
         .difference(wanted)
@@ -28,7 +28,7 @@ pub(super) fn covering(wanted: &BTreeSet<&str>, all: &BTreeSet<&str>) -> Vec<Str
     wanted.iter().map(glob).collect::<BTreeSet<_>>().into_iter().collect()
 }
 
-pub(super) fn literal(name: &str) -> String {
+pub(crate) fn literal(name: &str) -> String {
     name.chars()
         .map(|c| if c.is_ascii_alphanumeric() || "_:".contains(c) { c } else { '?' })
         .collect()
