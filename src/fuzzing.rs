@@ -25,6 +25,10 @@ impl Job for Throughout {
         self.0.throughout(so_far)
     }
 
+    fn reads_amd(&self) -> bool {
+        true
+    }
+
     fn census(&self) -> &Census {
         &self.1
     }

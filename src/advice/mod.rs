@@ -119,6 +119,7 @@ fn of_occupancy(row: &Row) -> Option<String> {
         registers: function.registers?,
         shared_bytes: function.shared_bytes?,
         barriers: function.barriers.unwrap_or(0),
+        scalar_registers: function.scalar_registers,
     };
     let now = launch.occupancy();
     let mut next = launch;

@@ -275,7 +275,7 @@ fn coverage(survivors: &[Survivor], before: &Known, new: &FileRecord) -> Vec<Cov
     }
 
     let mut grouped: BTreeMap<_, Vec<Gpu>> = BTreeMap::new();
-    for gpu in Gpu::known_and_future().filter(|&gpu| new.compares_on(old, gpu)) {
+    for gpu in new.compared_gpus(old) {
         let machine = Machine::new(gpu, Drivers::Any);
         let mut counts: BTreeMap<[Option<Route>; 2], usize> = BTreeMap::new();
         let mut add = |was: Option<Loading>, is: Option<Loading>, kernels: usize| {

@@ -95,9 +95,16 @@ impl ResourceChange {
                 |wanted| if wanted == resource { Some(changed) } else { new.figure(image, wanted) };
             let [registers, shared_bytes] =
                 [Resource::Registers, Resource::Shared].map(|it| saturate(figure(it).unwrap_or(0)));
-            LaunchNeeds { device: image.device(), block_size, registers, shared_bytes, barriers }
-                .occupancy()
-                .percent()
+            LaunchNeeds {
+                device: image.device(),
+                block_size,
+                registers,
+                shared_bytes,
+                barriers,
+                scalar_registers: 0,
+            }
+            .occupancy()
+            .percent()
         });
         let step = OccupancyStep { block_size, is_assumed: new.threads.is_none(), percents };
         Some(Self {

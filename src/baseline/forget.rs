@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::Snapshot;
 use super::kernel::KernelCopy;
 use super::record::{FileRecord, Recorded};
+use crate::gpu::Vendor;
 use crate::gpu::Version;
 use crate::gpu::driver::Need;
 use crate::inventory::resource::Resource;
@@ -22,6 +23,26 @@ impl Snapshot {
     /// For a build that was held to libraries that its baseline was not.
     pub fn forget_failed_imports(&mut self) {
         self.files.iter_mut().for_each(|file| file.facts.cannot_import = false);
+        self.tie();
+    }
+
+    /// For a run that does not judge code for AMD's GPUs.
+    pub fn forget_amd(&mut self) {
+        let has_amds =
+            |file: &FileRecord| file.images.keys().any(|target| target.vendor() == Vendor::Amd);
+        if !self.files.iter().any(has_amds) {
+            return;
+        }
+        for mut file in std::mem::take(&mut self.files) {
+            if has_amds(&file) {
+                file.forget_amd();
+                if file.images.is_empty() {
+                    self.host_only.extend(file.links.is_some().then_some(file));
+                    continue;
+                }
+            }
+            self.files.push(file);
+        }
         self.tie();
     }
 

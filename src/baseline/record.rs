@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::host::HostRecord;
 use super::kernel::KernelRecord;
 use crate::device_code::FileCode;
-use crate::gpu::{Gpu, Machine, Target};
+use crate::gpu::{Device, Gpu, Machine, Target, Vendor};
 use crate::input::{Binary, Place};
 use crate::inventory::resource::Resource;
 use crate::linking::Links;
@@ -189,10 +189,33 @@ impl FileRecord {
         self.place.path()
     }
 
-    /// Whether it can be compared with `old` on a GPU. An old snapshot may not say whether its file
-    /// ran beside a GPU that this one cannot.
-    pub fn compares_on(&self, old: &Self, gpu: Gpu) -> bool {
-        old.recorded.load || old.facts.processor.is_some() || gpu.runs(self.facts.processor)
+    /// The GPUs on which it can be compared with `old`: the known ones, and any other of AMD's that
+    /// that was built for. An old snapshot may not say whether its file ran beside a GPU that this one cannot.
+    pub fn compared_gpus(&self, old: &Self) -> Vec<Gpu> {
+        let devices = || old.images.keys().chain(self.images.keys()).map(|target| target.device());
+        let vendors = Vec::from_iter(devices().map(Device::vendor));
+        let is_new =
+            |it: &Device| it.vendor() == Vendor::Amd && it.is_plausible() && !it.is_known();
+        let all = Gpu::known_and_future()
+            .chain(BTreeSet::from_iter(devices().filter(is_new)).into_iter().map(Gpu::from));
+        let is_known = old.recorded.load || old.facts.processor.is_some();
+        all.filter(|gpu| {
+            vendors.contains(&gpu.vendor()) && (is_known || gpu.runs(self.facts.processor))
+        })
+        .collect()
+    }
+
+    /// As it would be had its code for AMD's GPUs not been read.
+    pub(super) fn forget_amd(&mut self) {
+        for (_, image) in self.images.extract_if(.., |target, _| target.vendor() == Vendor::Amd) {
+            self.stored_bytes = self.stored_bytes.saturating_sub(image.stored_bytes);
+            self.counted_kernels = None;
+        }
+        self.kernels
+            .iter_mut()
+            .for_each(|kernel| kernel.copies.retain(|copy| copy.code.vendor() == Vendor::Nvidia));
+        self.kernels.retain(|kernel| !kernel.copies.is_empty());
+        self.gather_codes();
     }
 
     /// Its kernels, a template at a time.

@@ -34,7 +34,7 @@ impl Judging<'_> {
     }
 
     pub fn judge(&self, policy: &Policy, review: &Review) -> Fallible<(Outcome, Option<Snapshot>)> {
-        let baseline = self.baseline(policy)?;
+        let mut baseline = self.baseline(policy)?;
         let with = rules::lenders(policy);
         let lenders = self.reading.lenders(&Vec::from_iter(with.iter().map(|it| it.value.clone())));
         let lenders = lenders.map_err(|Failure(problems)| {
@@ -59,9 +59,17 @@ impl Judging<'_> {
             stacks_from: plan.stacks_from(),
             weigh_without: plan.weighs.then(Vec::new),
             watched: review.changes.as_ref().map(Changes::watched_lines),
+            skips_amd: !rules::names_amd(policy),
         };
-        let mut build =
-            ManuallyDrop::new(self.reading.read(discovery, &policy.exclude, &depths, extras));
+        let paths = Vec::from_iter(patterns().map(String::from));
+        let mut build = ManuallyDrop::new(self.reading.read_any_vendor(
+            discovery,
+            &paths,
+            &policy.exclude,
+            &depths,
+            extras,
+        ));
+        baseline.iter_mut().filter(|_| build.skips_amd).for_each(Snapshot::forget_amd);
         build.lenders = lenders;
         if build.files().is_empty()
             && !build.excluded.is_empty()

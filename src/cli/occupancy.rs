@@ -51,6 +51,7 @@ impl OccupancyArgs {
             registers,
             shared_bytes: saturate(self.shared),
             barriers,
+            scalar_registers: 0,
         };
         Ok(output::print(false, |out| match self.format {
             OccupancyFormat::Text => occupancy::write_text(launch, out),

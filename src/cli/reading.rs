@@ -53,6 +53,23 @@ impl Reading {
         Build::read(discovery, &Options { exclude, limits, plan, extras, progress: &Bar::new() })
     }
 
+    /// Like `read`, but where `extras` would skip AMD's code and the build has no other, that is read.
+    pub fn read_any_vendor(
+        &self,
+        discovery: Discovery,
+        patterns: &[String],
+        exclude: &Exclusions,
+        plan: &ChooseDepths,
+        extras: Extras,
+    ) -> Build {
+        let build = self.read(discovery, exclude, plan, extras.clone());
+        if !build.has_only_skipped_code() {
+            return build;
+        }
+        let discovery = Discovery::of(patterns.iter().map(String::as_str), exclude);
+        self.read(discovery, exclude, plan, Extras { skips_amd: false, ..extras })
+    }
+
     /// Reads every image. What was unreadable is left in the build for the caller to report.
     pub fn to_depth(
         &self,
@@ -70,8 +87,12 @@ impl Reading {
         if paths.is_empty() {
             return Ok(None);
         }
-        let mut build =
-            self.to_depth(paths, &Exclusions::default(), Depth::Header, Extras::default())?;
+        let mut build = self.to_depth(
+            paths,
+            &Exclusions::default(),
+            Depth::Header,
+            Extras { skips_amd: true, ..Extras::default() },
+        )?;
         let hosts: HashSet<Place> = build.hosts().map(|(binary, _)| binary.place.clone()).collect();
         build.unreadable.retain(|(place, _)| {
             !hosts.contains(place) && !place.ends_in(&["cubin", "fatbin", "ptx"])

@@ -8,7 +8,7 @@ use crate::device_code::support_table::SupportTable;
 use crate::device_code::{BuildCode, probe};
 use crate::diagnostic::Problem;
 use crate::gpu::driver::Driver;
-use crate::gpu::{Drivers, Gpu, Machine, here};
+use crate::gpu::{Drivers, Gpu, Machine, Vendor, here};
 use crate::input::{Exclusion, Exclusions, Extras};
 use crate::report::support;
 use crate::rules::Verdict;
@@ -84,8 +84,15 @@ impl SupportArgs {
         let plan = |place: &_, inventory: &_| probe::depths(place, inventory, &asked);
         let discovery = reading::discover(&self.paths, &exclude)?;
         let lenders = self.reading.lenders(&self.with)?;
-        let mut build =
-            ManuallyDrop::new(self.reading.read(discovery, &exclude, &plan, Extras::default()));
+        let skips_amd = is_question && asked.iter().all(|it| it.gpu.vendor() == Vendor::Nvidia);
+        let extras = Extras { skips_amd, ..Extras::default() };
+        let mut build = ManuallyDrop::new(self.reading.read_any_vendor(
+            discovery,
+            &self.paths,
+            &exclude,
+            &plan,
+            extras,
+        ));
         build.lenders = lenders;
         let build_code = ManuallyDrop::new(BuildCode::new(&build));
         if !is_question {

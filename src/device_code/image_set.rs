@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use crate::gpu::driver::{MAX_PLAIN_PARAMETER_BYTES, Need};
-use crate::gpu::{Arch, Target};
+use crate::gpu::{Arch, Target, Vendor};
 use crate::inventory::code::Class;
 use crate::inventory::{Function, Image, ImageKind, Module, Role};
 use crate::load::{Candidate, Code, Form};
@@ -122,6 +122,10 @@ impl<'a> ImageSet<'a> {
     }
 
     pub(super) fn note_registration(&mut self, unregistered: &HashSet<Name>) {
+        // Which image is the newest decides, and AMD's have no order.
+        if self.vendor() == Vendor::Amd {
+            return;
+        }
         let device = |slot: &Slot| slot.target.device().renamed();
         let newest = self.slots.iter().filter(|slot| !slot.is_fallback).map(device).max();
         for kernel in &mut self.kernels {
@@ -132,6 +136,10 @@ impl<'a> ImageSet<'a> {
                 true => Registration::Dead,
             };
         }
+    }
+
+    pub fn vendor(&self) -> Vendor {
+        self.targets().next().map_or(Vendor::Nvidia, Target::vendor)
     }
 
     pub fn needs_coverage(&self) -> bool {

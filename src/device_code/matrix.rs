@@ -50,7 +50,7 @@ impl MatrixRow {
             let mut cell = MatrixCell::default();
             for (copies, &count) in &kernels {
                 let Some(loading) = load_copies(copies, &file.host, machine) else { continue };
-                if matches!(loading.spared, Some(Spared::Dead | Spared::Optional)) {
+                if loading.spared.is_some_and(Spared::is_uncounted) {
                     continue;
                 }
                 cell.all.count(loading, count);

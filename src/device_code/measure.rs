@@ -15,6 +15,14 @@ pub(crate) struct NoFigure {
 const PTX_ONLY: NoFigure =
     NoFigure { why: "is PTX only", cure: "add a cubin, which is where the figures are" };
 
+const SPIRV_ONLY: NoFigure =
+    NoFigure { why: "is SPIR-V only", cure: "add a gfx target, which is where the figures are" };
+
+const NOT_IN_A_CODE_OBJECT: NoFigure = NoFigure {
+    why: "is code for AMD's GPUs, which does not record that figure",
+    cure: "keep that ceiling to the files for NVIDIA's GPUs",
+};
+
 const NOT_LINKED: NoFigure = NoFigure {
     why: "awaits its device link",
     cure: "check the linked library, or add the `-dlink` object",
@@ -28,6 +36,12 @@ impl Row<'_> {
             return Err(NOT_LINKED);
         }
         match is_ptx {
+            true if self.set.is_ptx_only(self.kernel) && self.slot.image.is_amds() => {
+                Err(SPIRV_ONLY)
+            }
+            false if self.slot.image.is_amds() => {
+                resource.of(self.function).map(Some).ok_or(NOT_IN_A_CODE_OBJECT)
+            }
             true if self.set.is_ptx_only(self.kernel) => Err(PTX_ONLY),
             true => Ok(None),
             false => resource.of(self.function).map(Some).ok_or_else(|| not_recorded(resource)),

@@ -26,7 +26,7 @@ pub(crate) use image_set::{ImageSet, Kernel, Registration, Slot};
 pub(crate) use measure::NoFigure;
 use packages::Packages;
 
-use crate::gpu::{Device, Gpu};
+use crate::gpu::{Device, Gpu, Vendor};
 use crate::input::{Binary, Build, Place};
 use crate::inventory::{Function, Role};
 use crate::linking::Links;
@@ -121,7 +121,16 @@ impl<'a> BuildCode<'a> {
     pub fn usual_gpus(&self) -> Vec<Gpu> {
         let could_run =
             |gpu: &Gpu| self.files.iter().any(|file| gpu.runs(file.facts.host.processor));
-        Gpu::common().filter(|gpu| gpu.processor.is_none() || could_run(gpu)).collect()
+        let has = |vendor| {
+            self.files.iter().flat_map(|file| &file.sets).any(|set| set.vendor() == vendor)
+        };
+        let mut gpus =
+            Vec::from_iter(Gpu::common().filter(|gpu| gpu.processor.is_none() || could_run(gpu)));
+        if has(Vendor::Amd) {
+            gpus.retain(|_| has(Vendor::Nvidia));
+            gpus.extend(Gpu::common_of_amd());
+        }
+        gpus
     }
 }
 
@@ -207,7 +216,12 @@ impl<'a> FileCode<'a> {
     /// The GPUs that `driver` holds it to without `gpus`: the known ones, and any other that it is built for.
     pub fn possible_gpus(&self) -> Vec<Gpu> {
         let mut gpus: BTreeSet<Gpu> = Gpu::known().collect();
-        gpus.extend(self.devices().into_iter().filter(|it| it.is_plausible()).map(Gpu::from));
+        gpus.extend(
+            self.devices()
+                .into_iter()
+                .filter(|it| it.is_plausible() && it.vendor() == Vendor::Nvidia)
+                .map(Gpu::from),
+        );
         gpus.into_iter().collect()
     }
 

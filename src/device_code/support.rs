@@ -89,7 +89,7 @@ impl<'a> LibrarySupport<'a> {
             for file in files {
                 for (copies, &count) in file.own_kernels_by_code() {
                     let Some(loading) = load_copies(copies, &file.host, machine) else { continue };
-                    if !matches!(loading.spared, Some(Spared::Dead | Spared::Optional)) {
+                    if !loading.spared.is_some_and(Spared::is_uncounted) {
                         kernels.count(loading, count);
                     }
                 }
@@ -105,12 +105,12 @@ impl<'a> LibrarySupport<'a> {
     }
 
     fn floor(&self) -> Option<Floor> {
-        if self.files.is_empty() { Some(self.host.floor) } else { self.kernels.floor }
+        if self.files.is_empty() { self.host.floor.if_any() } else { self.kernels.floor }
     }
 
-    /// Whether it is for another processor, and that is nothing to hold against it.
+    /// Whether it is for another processor or vendor, and that is nothing to hold against it.
     fn is_elsewhere(&self) -> bool {
-        self.host.spared == Some(Spared::OtherProcessor)
+        matches!(self.host.spared, Some(Spared::OtherProcessor | Spared::OtherVendor))
             || self.files.is_empty() && matches!(self.host.obstacle, Some(Obstacle::Processor(_)))
     }
 
@@ -231,9 +231,7 @@ fn lacking_templates<'a>(
     for file in files {
         for (set, kernel) in file.kernels() {
             let loading = load(Some(set.code(Some(kernel))), &file.host, machine);
-            if loading.reach().is_none()
-                && !matches!(loading.spared, Some(Spared::Dead | Spared::Optional))
-            {
+            if loading.reach().is_none() && !loading.spared.is_some_and(Spared::is_uncounted) {
                 names.entry(kernel.name.template()).or_default().insert(kernel.name);
             }
         }

@@ -123,6 +123,7 @@ fn unjudged<'a>(build_code: &'a BuildCode<'a>) -> Vec<&'a Place> {
         }
     }
     places.extend(build.unopened.iter().map(|(place, _)| place));
+    places.extend(build.amd().filter(|_| !build.skips_amd).map(|(place, _)| place));
     places.extend(build.unreadable.iter().map(|(place, _)| place));
     places.sort();
     places.dedup();

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use crate::gpu::Device;
+use crate::gpu::{Device, Vendor};
 use crate::names::Name;
 
 /// A number, with any word before it that says that it is an architecture, and any suffix.
@@ -13,13 +13,19 @@ static MENTION: LazyLock<Regex> = LazyLock::new(|| {
         .expect("a fixed pattern")
 });
 
+static FEATURE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new("[:_-](xnack|sramecc)[+-]?").expect("a fixed pattern"));
+
 /// The path without its extension or any mention of the image's own architecture.
 pub(super) fn path_without_arch(path: &str, own: Option<Device>) -> String {
     let stem = path
         .rsplit_once('.')
         .filter(|(_, ending)| !ending.contains('/'))
         .map_or(path, |(stem, _)| stem);
-    let stripped = without_mentions(stem, |_, device| Some(device) == own);
+    let stripped = match own.filter(|device| device.vendor() == Vendor::Amd) {
+        Some(device) => FEATURE.replace_all(&stem.replace(&device.to_string(), ""), "").into(),
+        None => without_mentions(stem, |_, device| Some(device) == own),
+    };
     let parts = stripped
         .split('/')
         .map(|part| part.trim_matches(['_', '-', '.']))

@@ -3,7 +3,7 @@
 use super::files::Required;
 use super::floor::DraftFloor;
 use super::requirements::{Archs, DraftRequirements, Limits, common};
-use crate::gpu::{Target, arch_list};
+use crate::gpu::{Target, Vendor, arch_list};
 use crate::inventory::resource::Resource;
 use crate::policy::write::{WIDTH, explained, item, list, quoted};
 use crate::prose;
@@ -101,6 +101,9 @@ fn notation(groups: &[DraftRequirements]) -> String {
     let mut text = String::from("A number is machine code for GPUs of that compute capability.");
     if all().any(|target| target.is_ptx()) {
         text += " `+PTX` and `compute_` add code that the driver compiles for later GPUs.";
+    }
+    if all().any(|target| target.vendor() == Vendor::Amd) {
+        text += " A `gfx` name is machine code for that one of AMD's processors.";
     }
     if all().any(|target| target.arch().suffix.is_some()) {
         text += " The letter `a` ties code to that one GPU, and `f` to its family.";

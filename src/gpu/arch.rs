@@ -1,9 +1,13 @@
 use std::fmt;
 
+use super::Gfx;
+
 /// An architecture as nvcc names it, without the `sm_` or `compute_` prefix: `80`, `90a`, `120f`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub struct Arch {
+    /// For one of AMD's, which only the command line reads. The other fields are then empty.
+    pub(crate) gfx: Option<Gfx>,
     /// Ten times the major compute capability, plus the minor.
     pub number: u32,
     /// The letter that confines the code to one GPU or one family, if any.
@@ -22,7 +26,12 @@ pub enum Suffix {
 
 impl Arch {
     pub(crate) const fn new(number: u32, suffix: Option<Suffix>) -> Self {
-        Self { number, suffix }
+        Self { gfx: None, number, suffix }
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) const fn of_amd(gfx: Gfx) -> Self {
+        Self { gfx: Some(gfx), number: 0, suffix: None }
     }
 
     /// Reads `90`, `90a` or `100f`.
@@ -39,6 +48,9 @@ impl Arch {
 
 impl fmt::Display for Arch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(gfx) = self.gfx {
+            return gfx.fmt(f);
+        }
         let letter = match self.suffix {
             None => "",
             Some(Suffix::Family) => "f",

@@ -1,6 +1,6 @@
 //! Architecture lists as nvcc, CMake and PyTorch spell them.
 
-use super::{Arch, Device, Suffix, Target, table};
+use super::{Arch, Device, Gfx, Suffix, Target, table};
 
 /// PyTorch's names. The last architecture of each also gets PTX, except on Tegra and Tesla.
 const TORCH_NAMES: [(&str, &str); 15] = [
@@ -31,7 +31,8 @@ pub(crate) fn parse(text: &str) -> Result<Vec<Target>, String> {
     let mut virtual_arch = None;
     while let Some(word) = words.next() {
         match word {
-            "-gencode" | "--generate-code" | "code" | "-code" | "--gpu-code" => {}
+            "-gencode" | "--generate-code" | "code" | "-code" | "--gpu-code" | "--offload-arch" => {
+            }
             "arch" | "-arch" | "--gpu-architecture" => {
                 let value = words.next().ok_or(format!("`{word}` has no value"))?;
                 let arch = parse_arch(value)?;
@@ -53,7 +54,9 @@ pub(crate) fn parse(text: &str) -> Result<Vec<Target>, String> {
 fn push_word(word: &str, virtual_arch: Option<Arch>, out: &mut Vec<Target>) -> Result<(), String> {
     let without_ptx = word.strip_suffix("+ptx");
     let name = without_ptx.unwrap_or(word);
-    if let Some((_, list)) = TORCH_NAMES.iter().find(|(known, _)| *known == name) {
+    if let Some(gfx) = Gfx::parse(word) {
+        out.push(Target::of_amd(gfx));
+    } else if let Some((_, list)) = TORCH_NAMES.iter().find(|(known, _)| *known == name) {
         let targets = parse(list)?;
         let newest = targets.iter().map(|target| target.arch()).max();
         out.extend(without_ptx.and(newest).map(Target::Ptx));
@@ -76,6 +79,9 @@ fn push_word(word: &str, virtual_arch: Option<Arch>, out: &mut Vec<Target>) -> R
 /// Reads one architecture: `sm_90a`, `compute_90a`, `90a` or `9.0a`.
 pub(crate) fn parse_arch(text: &str) -> Result<Arch, String> {
     let lower = text.trim().to_ascii_lowercase();
+    if let Some(gfx) = Gfx::parse(&lower) {
+        return Ok(Arch::of_amd(gfx));
+    }
     let bare = ["sm", "compute"].iter().find_map(|prefix| lower.strip_prefix(prefix));
     let bare = bare.map_or(lower.as_str(), |rest| rest.trim_start_matches(['_', '-']));
     let digits = match bare.split_once('.') {
@@ -112,6 +118,11 @@ fn not_an_arch(text: &str, lower: &str) -> String {
         "all" | "all-major" | "native" | "auto" | "common" => {
             format!("`{text}` depends on the toolkit or the machine; list the architectures")
         }
+        _ if lower.starts_with("gfx") => {
+            format!(
+                "`{text}` is not one of AMD's targets; write it like gfx942, gfx90a:xnack+ or gfx11-generic"
+            )
+        }
         _ if lower.starts_with("lto") => {
             format!("`{text}` is LTO-IR, which no driver loads; name the linked architecture")
         }
@@ -122,7 +133,11 @@ fn not_an_arch(text: &str, lower: &str) -> String {
 /// Reads the SM of a device, which has no suffix.
 pub(super) fn parse_device(text: &str) -> Result<Device, String> {
     match parse_arch(text)? {
-        Arch { number, suffix: None } => Ok(Device(number)),
+        Arch { gfx: Some(gfx), .. } if gfx.is_spirv() || gfx.name().ends_with("generic") => {
+            Err(format!("`{text}` is a target of code, and not a GPU"))
+        }
+        Arch { gfx: Some(gfx), .. } => Ok(Device::amd(gfx)),
+        Arch { number, suffix: None, .. } => Ok(Device::sm(number)),
         Arch { number, .. } => {
             Err(format!("`{text}`: a suffix belongs to code, not to a GPU; write sm_{number}"))
         }
@@ -143,6 +158,9 @@ pub(crate) fn torch_style(targets: &[Target]) -> String {
 
 /// `9.0a` for `90a`.
 pub(crate) fn dotted(arch: Arch) -> String {
+    if arch.gfx.is_some() {
+        return arch.to_string();
+    }
     format!("{}.{}", arch.number / 10, Arch::new(arch.number % 10, arch.suffix))
 }
 

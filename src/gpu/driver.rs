@@ -51,6 +51,9 @@ static RELEASES: [Release; 28] = [
 pub(crate) struct Driver(pub Version);
 
 impl Driver {
+    /// The floor on one of AMD's GPUs, whose drivers are not judged.
+    pub const NONE: Self = Self(Version::new(0, 0));
+
     pub fn in_a_policy(self) -> String {
         self.branch().map_or(format!("\"{}\"", self.0), |branch| branch.to_string())
     }

@@ -1,7 +1,7 @@
 //! The machine on which code is to load: a GPU, and its driver.
 
-use super::Gpu;
 use super::driver::Driver;
+use super::{Gpu, Vendor};
 
 /// What a host binary is built for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -65,6 +65,7 @@ impl Machine {
     pub fn driver(self) -> Option<Driver> {
         let device = self.gpu.device;
         match self.drivers {
+            _ if device.vendor() == Vendor::Amd => None,
             Drivers::Any => None,
             Drivers::Only(driver) => Some(driver),
             Drivers::From(driver) => {

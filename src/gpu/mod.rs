@@ -3,9 +3,12 @@
 mod arch;
 pub(crate) mod family;
 mod generation;
+mod gfx;
 pub(crate) mod library;
 mod version;
 
+#[cfg(feature = "cli")]
+mod amd;
 #[cfg(feature = "cli")]
 pub(crate) mod arch_list;
 #[cfg(feature = "cli")]
@@ -35,10 +38,11 @@ mod target;
 
 pub use arch::{Arch, Suffix};
 pub(crate) use generation::Generation;
+pub(crate) use gfx::Gfx;
 pub use version::Version;
 #[cfg(feature = "cli")]
 pub(crate) use {
-    device::Device,
+    device::{Device, Vendor},
     machine::{Drivers, Machine, Processor},
     named::Gpu,
     route::Route,

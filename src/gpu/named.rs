@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::products::{self, Product};
-use super::{Device, Processor, arch_list, table};
+use super::{Device, Processor, Vendor, amd, arch_list, table};
 
 /// A GPU as the user named it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -22,30 +22,43 @@ impl From<Device> for Gpu {
 
 impl Gpu {
     fn of(product: &Product) -> Self {
-        let device = Device(product.sm);
+        let device = Device::sm(product.sm);
         let processor = product.processor().or(device.processor());
         Self { device, product: Some(product.name), processor }
     }
 
     /// The device under its best-known product's name.
     pub fn typical(device: Device) -> Self {
-        Self { product: products::best_known(device.renamed().0), ..device.into() }
+        let product = device
+            .gfx
+            .map_or_else(|| products::best_known(device.renamed().sm), |gfx| gfx.best_known());
+        Self { product, ..device.into() }
     }
 
     /// The GPUs that most users have.
     pub fn common() -> impl Iterator<Item = Self> {
-        table::COMMON.into_iter().map(|sm| Self::typical(Device(sm)))
+        table::COMMON.into_iter().map(|sm| Self::typical(Device::sm(sm)))
     }
 
-    /// Every device that is sold as a product.
+    pub fn common_of_amd() -> impl Iterator<Item = Self> {
+        amd::common().map(|gfx| Self::typical(Device::amd(gfx)))
+    }
+
+    pub fn vendor(self) -> Vendor {
+        self.device.vendor()
+    }
+
+    /// Every device of NVIDIA's that is sold as a product.
     pub fn known() -> impl Iterator<Item = Self> {
         let sms = table::SMS.iter().map(|sm| sm.number);
-        sms.filter(|&sm| products::best_known(sm).is_some()).map(|sm| Device(sm).into())
+        sms.filter(|&sm| products::best_known(sm).is_some()).map(|sm| Device::sm(sm).into())
     }
 
-    /// Those, and one that stands for all that are not released yet.
+    /// Those, one that stands for all that are not released yet, and AMD's.
     pub fn known_and_future() -> impl Iterator<Item = Self> {
-        Self::known().chain([Device::FUTURE.into()])
+        Self::known()
+            .chain([Device::FUTURE.into()])
+            .chain(amd::known().map(|gfx| Device::amd(gfx).into()))
     }
 
     /// Whether a file for `processor` could run beside it. `None` is code with no host file.
@@ -82,7 +95,10 @@ impl Gpu {
 
     fn find(text: &str) -> Option<Self> {
         match products::named(text)[..] {
-            [] => arch_list::parse_device(text).ok().map(Self::from),
+            [] => arch_list::parse_device(text).ok().map(Self::from).or_else(|| {
+                let (product, gfx) = amd::product(text)?;
+                Some(Self { product: Some(product), ..Device::amd(gfx).into() })
+            }),
             [product] => Some(Self::of(product)),
             _ => None,
         }
@@ -101,8 +117,16 @@ impl Gpu {
                 Vec::from_iter(rivals).join(" or ")
             ));
         }
-        if text.to_ascii_lowercase().starts_with("sm") || text.contains('.') {
+        let lower = text.to_ascii_lowercase();
+        if ["sm", "gfx", "amdgcn"].iter().any(|start| lower.starts_with(start))
+            || text.contains('.')
+        {
             return arch_list::parse_device(text).map(Self::from);
+        }
+        if ["amd", "radeon", "instinct", "rx", "mi"].iter().any(|start| lower.starts_with(start)) {
+            return Err(format!(
+                "unknown GPU `{text}`. Any of AMD's can be given by its target, as in gfx942"
+            ));
         }
         Err(format!(
             "unknown GPU `{text}`; the nearest are {}. Any GPU can be given by its SM, as in sm_90",
@@ -189,7 +213,7 @@ mod tests {
             ("8.6", 86),
             ("sm_130", 130),
         ] {
-            assert_eq!(Gpu::parse(text).map(|gpu| gpu.device.0), Ok(sm), "{text}");
+            assert_eq!(Gpu::parse(text).map(|gpu| gpu.device.sm), Ok(sm), "{text}");
         }
     }
 
@@ -225,7 +249,7 @@ mod tests {
         {
             let text = format!("{} {}", first.name, second.name);
             let sms = Gpu::parse_list(&text)
-                .map(|gpus| Vec::from_iter(gpus.iter().map(|gpu| gpu.device.0)));
+                .map(|gpus| Vec::from_iter(gpus.iter().map(|gpu| gpu.device.sm)));
             assert_eq!(sms, Ok(vec![first.sm, second.sm]), "{text}");
         }
     }
@@ -233,7 +257,7 @@ mod tests {
     #[test]
     fn blanks_part_names_without_losing_one() {
         let gpus = Gpu::parse_list("T4 RTX 5090 GB200; sm_90").unwrap();
-        assert_eq!(gpus.iter().map(|gpu| gpu.device.0).collect::<Vec<_>>(), [75, 120, 100, 90]);
+        assert_eq!(gpus.iter().map(|gpu| gpu.device.sm).collect::<Vec<_>>(), [75, 120, 100, 90]);
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! How many blocks of a kernel fit on one SM, by the hardware's allocation rules.
 
-use super::Device;
 use super::table::{self, Sm};
+use super::{Device, Gfx};
 
 pub(crate) const MAX_BLOCK_SIZE: u32 = 1024;
 pub(crate) const MAX_REGISTERS: u32 = 255;
@@ -18,6 +18,8 @@ pub(crate) struct LaunchNeeds {
     /// Static and dynamic, without the bytes that the system reserves.
     pub shared_bytes: u32,
     pub barriers: u32,
+    /// Of each wave, on AMD's GPUs.
+    pub scalar_registers: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,7 +64,10 @@ impl Occupancy {
 
 impl LaunchNeeds {
     pub fn occupancy(self) -> Occupancy {
-        let sm = table::nearest(self.device.0);
+        if let Some(gfx) = self.device.gfx {
+            return self.on_amd(gfx);
+        }
+        let sm = table::nearest(self.device.sm);
         let max_warps = sm.threads / WARP;
         let by_warps = if self.block_size > MAX_BLOCK_SIZE { 0 } else { max_warps / self.warps() };
         let by_barriers = sm.barriers.and_then(|barriers| barriers.checked_div(self.barriers));
@@ -83,22 +88,63 @@ impl LaunchNeeds {
         }
     }
 
+    /// As clang works it out. Its warps are the waves of one SIMD, and a compute unit has four of those.
+    fn on_amd(self, gfx: Gfx) -> Occupancy {
+        const SIMDS: u32 = 4;
+        let chip = gfx.limits();
+        let (max_warps, waves) = (chip.waves_per_simd, self.block_size.div_ceil(chip.wave).max(1));
+        let by_scalars = match self.scalar_registers {
+            _ if chip.wave == 32 => max_warps,
+            ..=80 => 10,
+            81..=88 => 9,
+            89..=100 => 8,
+            _ => 7,
+        };
+        let registers =
+            self.registers.clamp(1, chip.registers + 1).next_multiple_of(chip.register_step);
+        let by_registers = (chip.registers / registers).min(by_scalars);
+        // Radeons pair their compute units.
+        let units = if chip.wave == 32 && gfx.name() != "1250" { 2 } else { 1 };
+        let fits =
+            self.block_size <= MAX_BLOCK_SIZE && self.shared_bytes <= self.max_shared_bytes();
+        let blocks = [
+            (Limiter::Warps, Some(if fits { SIMDS * max_warps / waves } else { 0 })),
+            (Limiter::Shared, (units * chip.shared_kb * 1024).checked_div(self.shared_bytes)),
+            (Limiter::Blocks, (waves > 1).then_some(16 * units)),
+        ];
+        let (mut limits, mut active_blocks) =
+            (vec![(Limiter::Registers, by_registers)], SIMDS * by_registers / waves);
+        for (limiter, blocks) in blocks {
+            limits.extend(
+                blocks.map(|blocks| (limiter, blocks.saturating_mul(waves).div_ceil(SIMDS))),
+            );
+            active_blocks = active_blocks.min(blocks.unwrap_or(u32::MAX));
+        }
+        let active_warps = limits.iter().map(|it| it.1).min().unwrap_or(0);
+        let limiters = limits.iter().filter(|it| it.1 == active_warps).map(|it| it.0).collect();
+        Occupancy { active_blocks, active_warps, max_warps, limiters }
+    }
+
     /// The largest block that this kernel's registers allow.
     pub fn max_block_size(self) -> u32 {
-        let sm = table::nearest(self.device.0);
-        let fits =
-            |&block_size: &u32| Self { block_size, ..self }.blocks_by_registers(sm) != Some(0);
+        let fits = |&block_size: &u32| {
+            Self { block_size, shared_bytes: 0, barriers: 0, ..self }.occupancy().active_blocks > 0
+        };
         (1..=MAX_BLOCK_SIZE / WARP).rev().map(|warps| warps * WARP).find(fits).unwrap_or(0)
     }
 
     /// The most that a block can have on this SM, once the host has opted in.
     pub fn max_shared_bytes(self) -> u32 {
-        table::nearest(self.device.0).block_shared_kb * 1024
+        1024 * self
+            .device
+            .gfx
+            .map_or(table::nearest(self.device.sm).block_shared_kb, |gfx| gfx.limits().shared_kb)
     }
 
     /// The most registers, fewer than now, with which `good_enough` holds.
     pub fn registers_for(self, good_enough: impl Fn(&Occupancy) -> bool) -> Option<u32> {
-        (1..self.registers.min(MAX_REGISTERS + 1))
+        let most = if self.device.gfx.is_some() { 512 } else { MAX_REGISTERS };
+        (1..self.registers.min(most + 1))
             .rev()
             .find(|&registers| good_enough(&Self { registers, ..self }.occupancy()))
     }
@@ -140,11 +186,12 @@ mod tests {
             let cells: Vec<_> = row.split('\t').collect();
             let number = |at: usize| cells[at].trim_start_matches("sm_").parse::<u32>().unwrap();
             let launch = LaunchNeeds {
-                device: Device(number(0)),
+                device: Device::sm(number(0)),
                 registers: number(1),
                 shared_bytes: number(2) + number(3),
                 block_size: number(4),
                 barriers: 0,
+                scalar_registers: 0,
             };
             let found = launch.occupancy();
             assert_eq!(found.active_blocks, number(5), "{row}");
@@ -154,13 +201,36 @@ mod tests {
     }
 
     #[test]
+    fn reproduces_clangs_answers_for_amd() {
+        let rows: Vec<_> =
+            include_str!("../../tests/data/amd-occupancy.tsv").lines().skip(1).collect();
+        assert_eq!(rows.len(), 1280);
+        for row in rows {
+            let cells: Vec<_> = row.split('\t').collect();
+            let [registers, scalar_registers, shared_bytes, block_size, waves] =
+                [1, 2, 3, 4, 5].map(|at| cells[at].parse().unwrap());
+            let device = Device::amd(Gfx::parse(cells[0]).unwrap());
+            let launch = LaunchNeeds {
+                device,
+                block_size,
+                registers,
+                shared_bytes,
+                barriers: 0,
+                scalar_registers,
+            };
+            assert_eq!(launch.occupancy().active_warps, waves, "{row}");
+        }
+    }
+
+    #[test]
     fn barriers_limit_blocks_from_sm_90() {
         let launch = |sm| LaunchNeeds {
-            device: Device(sm),
+            device: Device::sm(sm),
             block_size: 32,
             registers: 16,
             shared_bytes: 0,
             barriers: 16,
+            scalar_registers: 0,
         };
         assert_eq!(launch(90).occupancy().active_blocks, 4);
         assert_eq!(launch(80).occupancy().active_blocks, 32);

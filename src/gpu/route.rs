@@ -34,12 +34,18 @@ impl Route {
 /// How an image alone would reach `device`. `driver` is the oldest in use, if known.
 pub(crate) fn route(target: Target, device: Device, driver: Option<Driver>) -> Option<Route> {
     let arch = target.arch();
+    match (arch.gfx, device.gfx) {
+        (None, None) => {}
+        (Some(code), Some(_)) if code.is_spirv() => return Some(Route::Jit),
+        (Some(code), Some(gpu)) => return code.loads_on(gpu).then_some(Route::Native),
+        _ => return None,
+    }
     let code = current_number(arch.number);
-    let chip = current_number(device.0);
+    let chip = current_number(device.sm);
     let in_family = code / 10 == chip / 10 && code <= chip;
     let loads = match (target, arch.suffix) {
         (_, Some(Suffix::Specific)) => code == chip,
-        (Target::Ptx(_), None) => arch.number <= device.0 || code == chip,
+        (Target::Ptx(_), None) => arch.number <= device.sm || code == chip,
         (Target::Ptx(_), Some(_)) => in_family,
         (Target::Cubin(_), _) => {
             code == chip || in_family && !ISOLATED.contains(&code) && !ISOLATED.contains(&chip)
@@ -75,7 +81,7 @@ struct Precedence {
 }
 
 /// The index of the image that the driver takes: a cubin before PTX, then the highest SM, then `a`,
-/// `f`, plain. PTX goes before a disputed cubin, since the kernel then loads whichever side is right.
+/// `f`, plain; of AMD's, the processor's own before a generic one. PTX goes before a disputed cubin, since the kernel then loads whichever side is right.
 pub(crate) fn pick(
     targets: impl Iterator<Item = Target>,
     machine: Machine,
@@ -108,12 +114,17 @@ pub(crate) fn hides(other: Target, picked: Target, device: Device) -> bool {
 
 /// Whether an image answers an entry of `archs`.
 pub(crate) fn meets(image: Target, required: Target) -> bool {
+    if let Some(wanted) = required.arch().gfx {
+        return image.arch().gfx.is_some_and(|own| {
+            own.name() == wanted.name() && (own == wanted || own.loads_on(wanted))
+        });
+    }
     let (have, want) = (image.renamed().arch(), required.renamed().arch());
     if image.is_ptx() != required.is_ptx() || have.number != want.number {
         return false;
     }
     let loads_as_widely = || {
-        let mut devices = table::SMS.iter().map(|sm| Device(sm.number));
+        let mut devices = table::SMS.iter().map(|sm| Device::sm(sm.number));
         devices.all(|device| route(image, device, None) == route(required, device, None))
     };
     have == want || !required.is_ptx() && want.suffix.is_none() && loads_as_widely()
@@ -166,13 +177,13 @@ mod tests {
             ("sm_80", 87, Some(Route::Uncertain)),
             ("sm_87", 89, Some(Route::Uncertain)),
         ] {
-            assert_eq!(route(target(cubin), Device(sm), None), expected, "{cubin} on {sm}");
+            assert_eq!(route(target(cubin), Device::sm(sm), None), expected, "{cubin} on {sm}");
         }
     }
 
     #[test]
     fn the_driver_settles_orin() {
-        let on = |driver| route(target("sm_80"), Device(87), Driver::parse(driver).ok());
+        let on = |driver| route(target("sm_80"), Device::sm(87), Driver::parse(driver).ok());
         assert_eq!(
             [on("12.6"), on("13.0"), on("13.2")],
             [None, Some(Route::Uncertain), Some(Route::Native)]

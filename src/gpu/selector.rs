@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::ops::RangeInclusive;
 
-use super::{Arch, arch_list, table};
+use super::{Arch, Target, arch_list, table};
 
 /// Selects images by architecture: `90` (with any suffix), `90a`, `>=90`, `<80`.
 #[derive(Clone, Debug)]
@@ -28,6 +28,12 @@ impl SmSelector {
             })?;
             let number = table::current_number(arch.number);
             selectors.push(match (sign, arch.suffix) {
+                ("" | "=" | "==", _) if arch.gfx.is_some() => Self::Exact(arch),
+                _ if arch.gfx.is_some() => {
+                    return Err(format!(
+                        "`{text}`: AMD's targets have no order, so list them by name"
+                    ));
+                }
                 ("" | "=" | "==", Some(_)) => Self::Exact(arch),
                 ("" | "=" | "==", None) => Self::Range(number..=number),
                 (">=", None) => Self::Range(number..=u32::MAX),
@@ -46,8 +52,13 @@ impl SmSelector {
 
     pub fn matches(&self, arch: Arch) -> bool {
         match self {
-            Self::Exact(wanted) => *wanted == arch,
-            Self::Range(numbers) => numbers.contains(&table::current_number(arch.number)),
+            // A name without features selects it with any.
+            Self::Exact(wanted) => {
+                *wanted == arch || wanted.gfx.is_some() && *wanted == arch.device().arch()
+            }
+            Self::Range(numbers) => {
+                arch.gfx.is_none() && numbers.contains(&table::current_number(arch.number))
+            }
         }
     }
 
@@ -83,7 +94,7 @@ fn bounded(selectors: Vec<SmSelector>) -> Vec<SmSelector> {
 impl fmt::Display for SmSelector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Exact(arch) => write!(f, "sm_{arch}"),
+            Self::Exact(arch) => Target::Cubin(*arch).fmt(f),
             Self::Range(numbers) => match (*numbers.start(), *numbers.end()) {
                 (0, end) => write!(f, "sm_{end} or below"),
                 (start, u32::MAX) => write!(f, "sm_{start} or above"),

@@ -42,6 +42,8 @@ pub struct Function {
     pub source: Option<SourceLine>,
     /// What only PTX tells.
     pub ptx: Option<Box<PtxDetails>>,
+    /// Of each wave, in code for AMD's GPUs.
+    pub(crate) scalar_registers: u32,
     /// These three are `None` if a kernel's instructions were not read, or cannot be.
     pub(crate) class: Option<Class>,
     pub(crate) counts: Option<Box<Counts>>,
@@ -73,6 +75,7 @@ impl Function {
             barriers: None,
             source: None,
             ptx: None,
+            scalar_registers: 0,
             class: None,
             counts: None,
             looped_instructions: 0,

@@ -75,6 +75,10 @@ pub struct Section {
 impl Host {
     /// Why one might have expected device code in a binary that has none.
     pub(crate) fn sign_of_cuda(&self) -> Option<String> {
+        // Its code was moved to archives, and has left a section like a debug-only file's.
+        if self.sections.iter().any(|section| section.name.contains("kpack")) {
+            return None;
+        }
         if self.sections.iter().any(|section| section.offset.is_none()) {
             return Some("is a debug-only file: its device code section has no bytes".into());
         }

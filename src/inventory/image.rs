@@ -77,6 +77,8 @@ pub enum Compression {
     Zstd,
     /// In a way that this version cannot undo.
     Unknown,
+    /// One zlib stream.
+    Zlib,
 }
 
 /// The system that an image's host code was built for.
@@ -124,7 +126,9 @@ impl Image {
             ImageKind::LtoIr => "lto",
             _ => "sm",
         };
-        self.arch.map(|arch| format!("{prefix}_{arch}"))
+        self.arch.map(|arch| {
+            if arch.gfx.is_some() { arch.to_string() } else { format!("{prefix}_{arch}") }
+        })
     }
 }
 
@@ -160,6 +164,10 @@ mod judged {
             self.target().is_some() && self.functions.is_none() && self.error.is_none()
         }
 
+        pub(crate) fn is_amds(&self) -> bool {
+            self.arch.is_some_and(|arch| arch.gfx.is_some())
+        }
+
         /// The kernels that rules judge.
         pub(crate) fn kernels(&self) -> impl Iterator<Item = &Function> {
             let functions = self.functions.iter().flatten();
@@ -168,6 +176,9 @@ mod judged {
 
         /// The feature of this image that asks for the newest driver.
         pub(crate) fn need(&self) -> Option<Need> {
+            if self.is_amds() {
+                return None;
+            }
             let code = match self.kind {
                 ImageKind::Ptx => self.version.map(Need::Ptx),
                 _ => self.toolkit.map(Need::Toolkit),

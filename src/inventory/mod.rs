@@ -35,7 +35,7 @@ pub struct Inventory {
     pub damage: Vec<String>,
     /// One for each of `damage`.
     pub(crate) damage_causes: Vec<Cause>,
-    /// `Some` if the file has code for AMD's GPUs, with the targets that could be read.
+    /// `Some` if the file has code for AMD's GPUs that is not among `modules`, with the targets that are known.
     pub(crate) amd_targets: Option<BTreeSet<String>>,
     /// The kernels that host code does not name, and so never registers. `None` if that was not
     /// asked, or no name could be found at all.

@@ -1,7 +1,7 @@
 //! Whether a kernel lost or gained a GPU between two builds.
 
 use super::{Loading, Obstacle, Picked};
-use crate::gpu::{Device, Route};
+use crate::gpu::{Device, Route, Vendor};
 use crate::inventory::code::Class;
 
 /// The image with which a kernel works on one machine, in each build. `None` if it does not work.
@@ -16,7 +16,8 @@ impl Change {
     pub fn between(before: Loading, after: Loading, device: Device) -> Option<Self> {
         let is_accident = |loading: Loading| {
             // Under its old name, Thor's PTX also reached GPUs that it was never meant for.
-            loading.image.is_some_and(|it| it.target.device().renamed() > device.renamed())
+            device.vendor() == Vendor::Nvidia
+                && loading.image.is_some_and(|it| it.target.device().renamed() > device.renamed())
         };
         if [before, after].into_iter().any(|it| it.spared.is_some() || is_accident(it)) {
             return None;

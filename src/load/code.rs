@@ -2,7 +2,7 @@
 
 use super::Picked;
 use crate::gpu::driver::Need;
-use crate::gpu::{Device, Machine, Route, Target, route};
+use crate::gpu::{Device, Machine, Route, Target, Vendor, route};
 use crate::inventory::code::Class;
 
 /// Thousands of kernels have the same, so it is shared among them.
@@ -49,6 +49,10 @@ impl Candidate {
 }
 
 impl Code {
+    pub fn vendor(&self) -> Vendor {
+        self.targets().next().map_or(Vendor::Nvidia, Target::vendor)
+    }
+
     pub fn targets(&self) -> impl Iterator<Item = Target> {
         self.candidates.iter().map(|candidate| candidate.target)
     }

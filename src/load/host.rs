@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::{Code, Group, Loading, Spared, load_alone};
 use crate::gpu::driver::Need;
-use crate::gpu::{Drivers, Machine, Processor, Version};
+use crate::gpu::{Drivers, Machine, Processor, Vendor, Version};
 
 /// What a file is, apart from its kernels.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -57,6 +57,9 @@ pub(crate) struct HostFile {
     variants: Option<Arc<Variants>>,
     /// Whether any file of the run with device code could run beside a GPU that is part of an Arm chip.
     run_has_arm: bool,
+    /// Whether the run, and this file, have code for the GPUs of each `Vendor`.
+    run_has: [bool; 2],
+    has: [bool; 2],
 }
 
 /// A file, or the objects of a static library.
@@ -87,8 +90,14 @@ impl HostFile {
                 library.kernels.add(code, file.host);
             }
             let fits_arm = file.host.processor.is_none_or(|it| it == Processor::Arm);
-            run_has_arm |= fits_arm && !file.codes.is_empty();
+            run_has_arm |=
+                fits_arm && file.codes.iter().any(|code| code.vendor() == Vendor::Nvidia);
         }
+        let has = |file: &FileFacts| {
+            [Vendor::Nvidia, Vendor::Amd]
+                .map(|vendor| file.codes.iter().any(|it| it.vendor() == vendor))
+        };
+        let run_has = [0, 1].map(|vendor| files.iter().any(|file| has(file)[vendor]));
         let libraries: HashMap<usize, Arc<Library>> =
             libraries.into_iter().map(|(id, library)| (id, Arc::new(library))).collect();
 
@@ -106,6 +115,8 @@ impl HostFile {
             library: libraries[&file.library].clone(),
             variants: file.variant_of.and_then(|id| sets.get(&id).cloned()),
             run_has_arm,
+            run_has,
+            has: has(file),
         };
         files.iter().map(tie).collect()
     }
@@ -126,8 +137,18 @@ impl HostFile {
         self.facts.chooses_kernels.then(|| self.best_of(self.library(), machine)).flatten()
     }
 
+    /// Whether `code` need not serve a GPU or hold a target of this vendor, since other code of the run is for those.
+    pub fn leaves_to_others(&self, code: Vendor, asked: Vendor) -> bool {
+        code != asked && self.run_has[asked as usize]
+    }
+
     /// The machine that this file must serve in place of `machine`, and why it need not, if so.
     pub(super) fn duty(&self, machine: Machine) -> (Machine, Option<Spared>) {
+        let asked = machine.gpu.vendor();
+        let own = if self.has[Vendor::Amd as usize] { Vendor::Amd } else { Vendor::Nvidia };
+        if !self.has[asked as usize] && self.leaves_to_others(own, asked) {
+            return (machine, Some(Spared::OtherVendor));
+        }
         if !machine.gpu.runs(self.facts.processor) {
             return (machine, self.run_has_arm.then_some(Spared::OtherProcessor));
         }

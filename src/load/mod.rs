@@ -28,7 +28,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::gpu::driver::{Driver, Need};
-use crate::gpu::{Machine, Processor, Route, Target, route};
+use crate::gpu::{Machine, Processor, Route, Target, Vendor, route};
 use crate::inventory::code::Class;
 
 /// How some code fares on one machine.
@@ -91,12 +91,17 @@ pub(crate) enum Spared {
     OtherProcessor,
     /// Its toolkit cannot serve the machine, and another variant of its file does.
     OtherVariant,
+    /// It is for the other vendor's GPUs, and the run has code for this one's.
+    OtherVendor,
 }
 
 /// With no `code`, this is whether the host file itself loads.
 pub(crate) fn load(code: Option<&Code>, host: &HostFile, machine: Machine) -> Loading {
     let (machine, spared) = host.duty(machine);
     let spared = match code {
+        Some(code) if host.leaves_to_others(code.vendor(), machine.gpu.vendor()) => {
+            Some(Spared::OtherVendor)
+        }
         Some(code) if code.is_dead => Some(Spared::Dead),
         Some(code) if code.is_optional => spared.or(Some(Spared::Optional)),
         _ => spared,
@@ -144,7 +149,10 @@ fn load_alone(code: Option<&Code>, host: &HostFacts, machine: Machine) -> Loadin
     }
 
     // The image comes first, so that it is named where the host file asks for the same driver.
-    let needs = [image_need, host.strictest_need(), host.release.map(Need::Release)];
+    let needs = match device.vendor() {
+        Vendor::Nvidia => [image_need, host.strictest_need(), host.release.map(Need::Release)],
+        Vendor::Amd => [None; 3],
+    };
     let mut floor = Floor { driver: device.first_driver(), need: None };
     for need in needs.into_iter().flatten() {
         if need.driver() > floor.driver {
@@ -208,6 +216,20 @@ pub(crate) struct Merit {
     /// Unlike a kernel that only ever waits or prints.
     may_work: bool,
     route: Route,
+}
+
+impl Spared {
+    /// Whether the code is no part of what a table counts for the GPU.
+    pub fn is_uncounted(self) -> bool {
+        matches!(self, Self::Dead | Self::Optional | Self::OtherVendor)
+    }
+}
+
+impl Floor {
+    /// `None` on one of AMD's GPUs.
+    pub fn if_any(self) -> Option<Self> {
+        Some(self).filter(|floor| floor.driver != Driver::NONE)
+    }
 }
 
 impl Loading {

@@ -48,7 +48,7 @@ impl Tally {
             Some(image) => {
                 let all_if = |is_so: bool| if is_so { kernels } else { 0 };
                 one.reaching[image.route as usize] = kernels;
-                one.floor = Some(loading.floor);
+                one.floor = loading.floor.if_any();
                 one.stubs = all_if(image.is_stub);
                 one.stale_stubs = all_if(image.newer_body.is_some());
                 one.too_new = all_if(loading.obstacle.is_some());

@@ -53,6 +53,12 @@ pub(super) fn contents(
     names: &Interner,
     detail: PayloadDetail,
 ) -> io::Result<Option<PayloadFacts>> {
+    #[cfg(feature = "cli")]
+    if image.arch.map_or(super::amd::is_code_object(payload), |arch| arch.gfx.is_some())
+        && image.raw_kind.is_none()
+    {
+        return super::amd::code_object::read(image, Bytes::Memory(payload), names).map(Some);
+    }
     let contents = match image.kind {
         ImageKind::Cubin => cubin::read(payload, names, detail)?,
         ImageKind::Ptx => ptx::read(payload, names, detail.depth)?,
@@ -71,6 +77,11 @@ pub(super) fn contents(
 
 /// Whether the first bytes of a payload bear out its header.
 pub(super) fn is_confirmed_by(image: &Image, head: &[u8]) -> bool {
+    #[cfg(feature = "cli")]
+    if let Some(declared) = image.arch.and_then(|arch| arch.gfx) {
+        return super::amd::code_object::target(head)
+            .is_some_and(|own| own.name() == declared.name());
+    }
     let arch = match image.kind {
         ImageKind::Cubin => cubin::arch_in_header(head),
         ImageKind::Ptx => ptx::arch_in_header(head),

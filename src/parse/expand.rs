@@ -53,6 +53,13 @@ fn decompress(compression: Compression, stored: &[u8], expanded: &mut [u8]) -> i
     if compression == Compression::Lz4 {
         return lz4_flex::block::decompress_into(stored, expanded).map_err(invalid);
     }
+    #[cfg(feature = "cli")]
+    if compression == Compression::Zlib {
+        let mut decoder = flate2::bufread::ZlibDecoder::new(stored);
+        decoder.read_exact(expanded)?;
+        // Only a read past the end has the checksum checked.
+        return Ok(expanded.len() + decoder.read(&mut [0])?);
+    }
     ZSTD.with_borrow_mut(|context| context.decompress(expanded, stored))
         .map_err(|code| invalid(zstd_safe::get_error_name(code)))
 }

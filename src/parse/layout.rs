@@ -30,6 +30,7 @@ pub(super) struct Layout<'a> {
     pub inventory: Inventory,
     pub payloads: Vec<Payload>,
     pub census: &'a Census,
+    pub reads_amd: bool,
     /// Those of the newest module.
     archs: BTreeSet<Arch>,
 }
@@ -39,6 +40,7 @@ impl<'a> Layout<'a> {
     pub fn read(
         bytes: Bytes,
         search_unknown: bool,
+        reads_amd: bool,
         census: &'a Census,
     ) -> io::Result<Option<Self>> {
         let mut head = bytes.up_to(0, HEAD_BYTES)?;
@@ -48,6 +50,13 @@ impl<'a> Layout<'a> {
         let format = BinaryFormat::of(&head);
         let source = match format {
             Some(BinaryFormat::Fatbin | BinaryFormat::Offload) => Source::Fatbin,
+            Some(BinaryFormat::Amd) if reads_amd => {
+                if amd::is_code_object(&head) {
+                    Source::Cubin
+                } else {
+                    Source::Fatbin
+                }
+            }
             Some(BinaryFormat::Cubin) => Source::Cubin,
             Some(BinaryFormat::Ptx) => Source::Ptx,
             _ => Source::Host,
@@ -56,6 +65,7 @@ impl<'a> Layout<'a> {
             inventory: Inventory::new(source),
             payloads: Vec::new(),
             census,
+            reads_amd,
             archs: BTreeSet::new(),
         };
         let whole = 0..bytes.len();
@@ -70,7 +80,7 @@ impl<'a> Layout<'a> {
                 layout.push_stored(kind, whole)
             }
             Some(BinaryFormat::Bitcode) => host::lto::read(bytes, &mut layout),
-            Some(BinaryFormat::Amd) => amd::read(bytes, whole, &mut layout),
+            Some(BinaryFormat::Amd) => amd::read(bytes, whole, Role::Bare, &mut layout),
             Some(format) => host::read(bytes, format, &mut layout),
             None if search_unknown && BinaryFormat::is_damaged(&head) => {
                 Err(invalid("its first bytes are damaged"))

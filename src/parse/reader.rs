@@ -16,6 +16,8 @@ use crate::fault::{Fault, past_limit};
 use crate::inventory::code::WatchedLines;
 use crate::inventory::{Image, ImageKind, Inventory};
 use crate::names::Interner;
+#[cfg(feature = "cli")]
+use {super::amd::code_object, crate::inventory::Compression};
 
 /// How much of an image to read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -58,6 +60,11 @@ pub(crate) trait Job: Sync {
         None
     }
 
+    /// Without it, code for AMD's GPUs is only named.
+    fn reads_amd(&self) -> bool {
+        false
+    }
+
     /// Announces bytes about to be expanded; an error refuses them.
     fn spend(&self, bytes: u64) -> io::Result<()>;
 
@@ -95,7 +102,7 @@ impl Reader {
         job: &impl Job,
     ) -> io::Result<Option<Inventory>> {
         let Some(Layout { mut inventory, mut payloads, .. }) =
-            Layout::read(bytes, search_unknown, job.census())?
+            Layout::read(bytes, search_unknown, job.reads_amd(), job.census())?
         else {
             return Ok(None);
         };
@@ -213,6 +220,18 @@ impl Reader {
         images: &[Image],
         detail: PayloadDetail,
     ) -> Vec<DecodedImage> {
+        #[cfg(feature = "cli")]
+        if let ([(at, _)], Compression::None) = (&payload.images[..], payload.compression)
+            && images[*at].arch.is_some_and(|arch| arch.gfx.is_some())
+        {
+            let stored = self
+                .check_size(payload)
+                .and_then(|()| bytes.window(payload.offset, payload.stored_bytes));
+            return vec![(
+                *at,
+                stored.and_then(|it| code_object::read(&images[*at], it, &self.names)).map(Some),
+            )];
+        }
         let read_each = |expanded: &[u8]| {
             let read = |(at, range): &(usize, std::ops::Range<u64>)| {
                 let part =

@@ -51,6 +51,11 @@ pub(super) fn word(status: Status) -> (String, Style) {
     (text.into(), colour.on_default())
 }
 
+/// A file has nothing to count for the other vendor's GPUs.
+fn word_for(tally: &Tally) -> (String, Style) {
+    if tally.is_empty() { ("n/a".into(), DIM) } else { word(tally.status()) }
+}
+
 pub(super) fn branch(driver: Option<Driver>) -> String {
     driver.map(Driver::short).unwrap_or_default()
 }
@@ -63,7 +68,7 @@ fn gaps(tally: &Tally) -> usize {
 pub(super) fn write_text(matrix: &Matrix, most: usize, out: &mut dyn Write) -> io::Result<()> {
     let mut lines: Vec<Line> = Vec::new();
     for (name, row) in shown(matrix, most).0 {
-        let words = row.cells.iter().map(|cell| cell.judged).map(|cell| word(cell.status()));
+        let words = row.cells.iter().map(|cell| cell.judged).map(|cell| word_for(&cell));
         lines.push([(name, Style::new())].into_iter().chain(words).collect());
         let mut add = |label: &str, cell: &dyn Fn(&Tally) -> String| {
             let cells: Vec<String> =
@@ -167,7 +172,7 @@ fn result(findings: &[&Finding]) -> String {
 }
 
 fn markdown_cell(tally: &Tally, kernels: usize, gpu: &Gpu, findings: &[&Finding]) -> String {
-    let mut text = word(tally.status()).0;
+    let mut text = word_for(tally).0;
     if let Some(floor) = tally.floor {
         text += &format!(" from {}", floor.driver.short());
     }

@@ -230,6 +230,8 @@ fn answer(table: &SupportTable, column: usize) -> String {
     };
     let partly = cells().filter(|cell| cell.status == Status::Partial).count();
     let (asked, from) = (branch(table.driver), branch(floor));
+    // AMD's drivers are not judged.
+    let since = |lead: &str| floor.map(|_| format!("{lead}from {from}")).unwrap_or_default();
     let is_too_old =
         cells().all(|cell| cell.floor.is_some()) && table.driver.is_some() && floor > table.driver;
     let dropped = cells().find_map(|cell| match cell.shortfall {
@@ -252,14 +254,17 @@ fn answer(table: &SupportTable, column: usize) -> String {
         _ if !absent.is_empty() => {
             let names =
                 prose::first(3, "library name", absent.iter().map(|&it| it.into())).join(", ");
-            let partly = if partly > 0 { "partly, " } else { "" };
-            format!("only if this machine has {names}, and then {partly}from {from}")
+            let then = match (partly, floor) {
+                (0, _) => since(", and then "),
+                _ => format!(", and then partly{}", since(", ")),
+            };
+            format!("only if this machine has {names}{then}")
         }
         _ if table.driver.is_some() && cells().any(|cell| !cell.cautions.is_empty()) => {
             format!("probably not; {asked} is likely to be too old")
         }
         _ if partly > 0 => {
-            format!("partly, from {from}; {}", lacks(table, column).join("; "))
+            format!("partly{}; {}", since(", "), lacks(table, column).join("; "))
         }
         _ if cells().any(|cell| cell.status == Status::All(Route::Uncertain)) => {
             format!("uncertain, from {from}")
@@ -269,13 +274,13 @@ fn answer(table: &SupportTable, column: usize) -> String {
         }
         _ if !table.without_code.is_empty() => {
             let others = count(table.without_code.len(), "package");
-            format!("the device code loads from {from}, but there is none in {others}")
+            format!("the device code loads{}, but there is none in {others}", since(" "))
         }
         _ if cells().any(|cell| cell.stubs.is_some()) => {
             let stubs = cells().filter(|cell| cell.stubs.is_some()).count();
             format!("yes, from {from}, though most kernels are stubs in {}", packages(stubs))
         }
-        _ => format!("yes, from {from}"),
+        _ => format!("yes{}", since(", ")),
     }
 }
 
@@ -330,7 +335,7 @@ fn legend(table: &SupportTable) -> impl Iterator<Item = &'static str> {
             "Run time: the package compiles or loads its kernels as it runs, so only its host code is judged.",
         ),
         ("uncertain", "Uncertain: sources disagree on whether this GPU loads the code."),
-        ("other-processor", "n/a: this GPU has an Arm processor, and the package is for another."),
+        ("other-processor", "n/a: the package is for another processor or vendor than this GPU's."),
     ];
     let is_used = |name: &str| {
         table.rows.iter().any(|row| row.cells.iter().any(|it| status(row, it.as_ref()).0 == name))

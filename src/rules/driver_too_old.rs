@@ -7,8 +7,8 @@ use super::shared::gpu_gaps::{self, OnGpu};
 use super::shared::imports;
 use super::shared::keys::{DRIVER, GPUS};
 use crate::diagnostic::Level;
-use crate::gpu::Gpu;
 use crate::gpu::driver::{Driver, Need};
+use crate::gpu::{Gpu, Vendor};
 use crate::linking::container;
 use crate::load::{Obstacle, load};
 
@@ -51,7 +51,11 @@ fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
     let gaps =
         gaps::find(file, sheet, AmongRawCubins::Note, |trial: &mut Trial<DriverCause, String>| {
             let settings = trial.settings;
-            let Some(driver) = settings.get(&DRIVER) else { return };
+            let Some(driver) =
+                settings.get(&DRIVER).filter(|_| trial.set.vendor() == Vendor::Nvidia)
+            else {
+                return;
+            };
             let stated = *driver.value;
             for (on, asked) in gpu_gaps::on_each_gpu(file, trial) {
                 // No driver would do for the others, which is what `unsupported-gpu` says.

@@ -44,7 +44,7 @@ type Cause = Option<Obstacle>;
 
 fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
     let Some(baseline) = file.settings().requirement(&BASELINE) else { return };
-    let Some(mut since) = SinceBaseline::new(file, Gpu::known_and_future()) else { return };
+    let Some(mut since) = SinceBaseline::new(file, |_| true) else { return };
     let mut evidence = Evidence::default();
     let gaps = gaps::find(file, sheet, AmongRawCubins::Note, |trial| {
         let Some(kernel) = trial.kernel else { return };

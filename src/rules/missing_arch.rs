@@ -3,8 +3,8 @@ use super::shared::gaps::{self, AmongRawCubins};
 use super::shared::keys::{ALSO_ARCHS, ARCHS, EXCEPT_ARCHS, REQUIRED_FROM};
 use super::shared::ledger::Asked;
 use super::shared::prelude::*;
-use crate::gpu::Target;
 use crate::gpu::route::meets;
+use crate::gpu::{Target, Vendor};
 
 pub(crate) static RULE: Rule = Rule {
     id: "missing-arch",
@@ -45,12 +45,20 @@ fn required(settings: Settings<'_>) -> impl Iterator<Item = (Target, Asked<'_>)>
 fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
     let gaps = gaps::find(file, sheet, AmongRawCubins::Note, |trial| {
         for (cubin, asked) in required(trial.settings) {
+            if !trial.concerns(cubin) {
+                continue;
+            }
             let is_held = trial.set.targets().any(|image| meets(image, cubin));
             trial.judge(asked, trial.settings.at(cubin.arch()), (!is_held).then_some(((), cubin)));
         }
     });
     for gap in gaps {
-        let predicate = format!("no cubin for {}", prose::list(&gap.missing));
+        let code = if gap.missing.iter().all(|it| it.vendor() == Vendor::Nvidia) {
+            "cubin"
+        } else {
+            "machine code"
+        };
+        let predicate = format!("no {code} for {}", prose::list(&gap.missing));
         let cure = gap.unless_pooled(cures::how_to_add(file, &gap.missing));
         let waiver = Waiver::except("archs", &gap.missing);
         sheet.findings.push(Finding { cure, waiver, ..gap.finding(file, sheet, &predicate) });

@@ -4,7 +4,7 @@ use super::shared::keys::{ALSO_ARCHS, ARCHS, REQUIRE_PTX};
 use super::shared::ledger::Asked;
 use super::shared::prelude::*;
 use crate::gpu::route::meets;
-use crate::gpu::{Device, Target};
+use crate::gpu::{Device, Target, Vendor};
 use crate::inventory::{Image, Module};
 
 pub(crate) static RULE: Rule = Rule {
@@ -56,11 +56,19 @@ fn rests_on(image: &Image, settings: Settings) -> bool {
 }
 
 fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
-    let newest = file.code.devices().pop_last().unwrap_or(Device::FUTURE);
+    let newest = file
+        .code
+        .devices()
+        .into_iter()
+        .rfind(|it| it.vendor() == Vendor::Nvidia)
+        .unwrap_or(Device::FUTURE);
     let to_add = Target::Ptx(newest.arch());
     let gaps = gaps::find(file, sheet, AmongRawCubins::Note, |trial| {
         let (set, settings) = (trial.set, trial.settings);
         for (ptx, asked) in named(settings) {
+            if !trial.concerns(ptx) {
+                continue;
+            }
             let is_held = set.targets().any(|image| meets(image, ptx));
             trial.judge(
                 asked,
@@ -71,7 +79,7 @@ fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
         // Adding the PTX that is named cures this too.
         let (is_reported, is_lacking) =
             (trial.has_lack(), !set.targets().any(Target::is_portable_ptx));
-        for asked in settings.portable_ptx() {
+        for asked in settings.portable_ptx().filter(|_| set.vendor() == Vendor::Nvidia) {
             match is_reported {
                 true => trial.record(asked, is_lacking),
                 false => trial.judge(

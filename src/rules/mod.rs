@@ -15,11 +15,12 @@ pub(crate) use shared::ledger::Tally;
 pub(crate) use shared::rule::{DefaultLevel, Rule};
 pub(crate) use shared::sources::CheckedSources;
 
-use shared::keys::{BASELINE, Coverage, DRIVER, GPUS, WITH};
+use shared::keys::{ALSO_ARCHS, ARCHS, BASELINE, Coverage, DRIVER, GPUS, WITH};
+use unexpected_arch::ALLOWED_ARCHS;
 
 use crate::device_code::BuildCode;
 use crate::device_code::matrix::Matrix;
-use crate::gpu::Drivers;
+use crate::gpu::{Drivers, SmSelector, Vendor};
 use crate::policy::{Policy, RuleName, Setting, Typed, Vocabulary};
 
 macro_rules! rules {
@@ -106,6 +107,24 @@ pub(crate) fn find(id: &str) -> Option<&'static Rule> {
 /// The path of the baseline, which must be read before the rules run.
 pub(crate) fn baseline(policy: &Policy) -> Option<Setting<'_, String>> {
     policy.top.get(&BASELINE)
+}
+
+/// Code for AMD's GPUs is judged only then, or in a build that has no other.
+pub(crate) fn names_amd(policy: &Policy) -> bool {
+    policy.layers().any(|layer| {
+        let lists =
+            [&ARCHS, &ALSO_ARCHS, &ALLOWED_ARCHS].into_iter().filter_map(|key| layer.get(key));
+        let gpus = layer.get(&GPUS).into_iter().flat_map(|list| list.value).map(|gpu| gpu.vendor());
+        lists
+            .flat_map(|list| list.value)
+            .map(|target| target.vendor())
+            .chain(gpus)
+            .any(|it| it == Vendor::Amd)
+    }) || policy
+        .overrides
+        .iter()
+        .flat_map(|item| &item.sm)
+        .any(|it| matches!(it, SmSelector::Exact(arch) if arch.gfx.is_some()))
 }
 
 /// The paths that supply libraries.

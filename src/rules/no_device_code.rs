@@ -56,7 +56,8 @@ type Clue<'a> = (&'a Place, String, Option<&'static str>);
 
 /// By the path on disk.
 fn clues<'a>(build: &'a Build) -> HashMap<&'a str, Vec<Clue<'a>>> {
-    const AMD_ONLY: &str = "cudagate judges only CUDA, so leave a ROCm build out with `exclude`";
+    const AMD_ONLY: &str =
+        "name one of AMD's GPUs in `gpus` to judge its code, or leave it out with `exclude`";
     let mut clues: HashMap<&str, Vec<Clue>> = HashMap::new();
     let mut add = |place: &'a Place, clue: &str, cure| {
         clues.entry(&place.file).or_default().push((
@@ -69,7 +70,7 @@ fn clues<'a>(build: &'a Build) -> HashMap<&'a str, Vec<Clue<'a>>> {
         add(place, &format!("is {}", why.description()), Some(why.cure()));
     }
     for (place, _) in build.amd() {
-        add(place, "has code for AMD GPUs", Some(AMD_ONLY));
+        add(place, "has code for AMD GPUs that was not read", build.skips_amd.then_some(AMD_ONLY));
     }
     for file in build.files() {
         add(&file.place, "has CUDA modules, but no function in them", None);

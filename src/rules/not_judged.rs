@@ -43,6 +43,17 @@ fn check<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
             ..sheet.finding(&tie.place, level, tie.sentence())
         });
     }
+    for (place, _) in context.build.amd().filter(|_| !context.build.skips_amd) {
+        let Some(level) = sheet.level(context.policy.merged_for(place).settings()) else {
+            continue;
+        };
+        let message = format!(
+            "{} has code for AMD GPUs that lies in kpack archives, awaits its device link, or is of an unknown form",
+            place.short()
+        );
+        let cure = Some("check the linked library, before its code is moved to archives".into());
+        sheet.findings.push(Finding { cure, ..sheet.finding(place, level, message) });
+    }
     for (place, why) in &context.build.unopened {
         let Some(level) = sheet.level(context.policy.merged_for(place).settings()) else {
             continue;

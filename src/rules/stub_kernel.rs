@@ -51,6 +51,11 @@ const UNKNOWN_SM: NoFigure = NoFigure {
         override",
 };
 
+const FOR_AMD: NoFigure = NoFigure {
+    why: "is code for AMD's GPUs, in which stubs are not looked for",
+    cure: "set `stubs: true` for its file in an override",
+};
+
 const NEVER_REAL: &str = "build for the architecture that its body needs, which is often one with \
     the `a` suffix, such as `9.0a`";
 
@@ -215,7 +220,8 @@ fn judge<'a>(
             let (slot, function) =
                 builds().find(|(slot, _)| slot.target == image).or(builds().next())?;
             let row = Row { set, kernel, slot, function };
-            trial.sheet.cannot_measure(Unknown { file, row, written, reason: UNKNOWN_SM });
+            let reason = if slot.image.is_amds() { FOR_AMD } else { UNKNOWN_SM };
+            trial.sheet.cannot_measure(Unknown { file, row, written, reason });
         }
         return None;
     }

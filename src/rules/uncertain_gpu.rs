@@ -49,10 +49,11 @@ fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
         file.code.facts.codes.iter().any(|code| doubt(loading(code).reach()).is_some())
     };
     let baseline = settings.requirement(&BASELINE).filter(|_| file.baseline.is_some());
-    let mut unlisted = Gpu::known()
-        .filter(|&gpu| baseline.is_some() && !is_listed(gpu) && is_in_doubt(gpu))
-        .peekable();
-    let mut since = unlisted.peek().is_some().then(|| SinceBaseline::new(file, unlisted)).flatten();
+    let unlisted = Vec::from_iter(
+        Gpu::known().filter(|&gpu| baseline.is_some() && !is_listed(gpu) && is_in_doubt(gpu)),
+    );
+    let mut since =
+        unlisted.first().and_then(|_| SinceBaseline::new(file, |gpu| unlisted.contains(gpu)));
 
     let gaps = gaps::find(file, sheet, AmongRawCubins::Note, |trial| {
         for (on, asked) in gpu_gaps::on_each_gpu(file, trial) {

@@ -48,6 +48,12 @@ fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
     let gaps = gaps::find(file, sheet, AmongRawCubins::Finding, |trial| {
         let settings = trial.settings;
         let Some(allowed) = settings.requirement(&ALLOWED_ARCHS) else { return };
+        if settings
+            .get(&ALLOWED_ARCHS)
+            .is_some_and(|list| !list.value.iter().any(|&it| trial.concerns(it)))
+        {
+            return;
+        }
         for image in trial.set.targets() {
             let stray = is_stray(image, settings).then_some(((), image));
             trial.judge(allowed.into(), settings.at(image.arch()), stray);

@@ -89,6 +89,8 @@ pub(crate) struct Build {
     pub unreadable: Vec<(Place, Fault)>,
     /// What demangling the names in `files` may cost.
     pub demangling: DemanglingBudget,
+    /// Whether all code for AMD's GPUs was only named.
+    pub skips_amd: bool,
     rest_refused: Vec<(Place, Fault)>,
 }
 
@@ -125,6 +127,7 @@ impl Build {
             excluded,
             unreadable,
             demangling,
+            skips_amd: options.extras.skips_amd,
             ..Self::default()
         };
         let (mut gathering, tree) = (Gathering::new(build), Arc::new(tree));
@@ -173,7 +176,12 @@ impl Build {
         self.files().iter().any(|file| file.inventory.holds_code())
     }
 
-    /// The files with code for AMD's GPUs, and its targets.
+    /// Whether it must be read again with AMD's code, since it has no other.
+    pub fn has_only_skipped_code(&self) -> bool {
+        self.skips_amd && !self.holds_code() && self.amd().next().is_some()
+    }
+
+    /// The files with code for AMD's GPUs that was not read, and its targets.
     pub fn amd(&self) -> impl Iterator<Item = (&Place, &BTreeSet<String>)> {
         self.binaries.iter().filter_map(|it| Some((&it.place, it.inventory.amd_targets.as_ref()?)))
     }

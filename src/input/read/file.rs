@@ -248,6 +248,10 @@ impl Job for FileJob<'_> {
         self.visitor.options.extras.watched.as_ref()
     }
 
+    fn reads_amd(&self) -> bool {
+        !self.visitor.options.extras.skips_amd
+    }
+
     fn checks_stacks(&self) -> bool {
         self.stacks_from().is_some()
     }

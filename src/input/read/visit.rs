@@ -31,7 +31,7 @@ pub(crate) struct Options<'a> {
 }
 
 /// What to read for the wording of a report. No verdict depends on it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Extras {
     /// Whether to read the images that the plan leaves, and set them aside.
     pub the_rest: bool,
@@ -40,6 +40,8 @@ pub(crate) struct Extras {
     /// Asks for `Binary::costs`, in a package from which these images are to go.
     pub weigh_without: Option<Vec<Target>>,
     pub watched: Option<WatchedLines>,
+    /// Whether code for AMD's GPUs is only named, and not read.
+    pub skips_amd: bool,
 }
 
 pub(super) struct Visitor<'a> {

@@ -28,16 +28,20 @@ enum SectionContent {
     /// Pointers to the containers, which we find without them.
     Wrappers,
     Amd,
+    /// AMD's code before its device link, or a reference to the archives that it was moved to.
+    UnreadAmd,
 }
 
 const OFFLOADING: &str = ".llvm.offloading";
 
-const SECTIONS: [(&str, SectionContent); 5] = [
+const SECTIONS: [(&str, SectionContent); 7] = [
     (".nv_fatbin", SectionContent::Fatbins(Role::Linked)),
     ("__nv_relfatbin", SectionContent::Fatbins(Role::Prelink)),
     (".nvFatBinSegment", SectionContent::Wrappers),
     (OFFLOADING, SectionContent::OffloadRecords),
     (".hip_fatbin", SectionContent::Amd),
+    (".rocm_kpack_ref", SectionContent::UnreadAmd),
+    (".kpackrf", SectionContent::UnreadAmd),
 ];
 
 /// PE cuts a section's name to 8 bytes. clang's would be too common so, and is kept whole.
@@ -54,7 +58,7 @@ pub(super) fn section_name_starts() -> impl Iterator<Item = &'static str> {
 fn content_of(section: &[u8]) -> Option<SectionContent> {
     if section.starts_with(offload::BUNDLE.as_bytes()) {
         let for_nvidia = offload::is_for_nvidia(section).then_some(SectionContent::OffloadBundle);
-        return for_nvidia.or(amd::names_amd(section).then_some(SectionContent::Amd));
+        return for_nvidia.or(amd::names_amd(section).then_some(SectionContent::UnreadAmd));
     }
     let is_named = |name: &str| [name, short(name)].map(str::as_bytes).contains(&section);
     SECTIONS.into_iter().find(|(name, _)| is_named(name)).map(|(_, content)| content)
@@ -131,7 +135,7 @@ pub(super) fn read(bytes: Bytes, format: BinaryFormat, layout: &mut Layout) -> i
 }
 
 fn read_sections(bytes: Bytes, sections: &[(Range<u64>, SectionContent)], layout: &mut Layout) {
-    let mut with_containers = Vec::new();
+    let (mut with_containers, mut with_bundles) = (Vec::new(), Vec::new());
     for (range, content) in sections.iter().cloned() {
         let result = match content {
             SectionContent::Fatbins(role) => {
@@ -140,14 +144,26 @@ fn read_sections(bytes: Bytes, sections: &[(Range<u64>, SectionContent)], layout
             }
             SectionContent::OffloadRecords => offload::read_section(bytes, range, layout),
             SectionContent::OffloadBundle => layout.push_unknown(ImageKind::Offload, range),
-            SectionContent::Amd => amd::read(bytes, range, layout),
+            SectionContent::Amd => {
+                with_bundles.extend(layout.reads_amd.then(|| range.clone()));
+                amd::read(bytes, range, Role::Linked, layout)
+            }
+            SectionContent::UnreadAmd => {
+                layout.inventory.amd_targets.get_or_insert_default();
+                Ok(())
+            }
             SectionContent::Wrappers => Ok(()),
         };
         layout.note(result);
     }
-    if layout.inventory.damage.is_empty() {
-        let result = wrappers::check(bytes, &with_containers, &layout.inventory.modules);
-        layout.note(result);
+    // A bundle that was only named is no module.
+    with_bundles.retain(|_| layout.inventory.amd_targets.is_none());
+    for (sections, wrapper) in [(with_containers, &wrappers::CUDA), (with_bundles, &wrappers::HIP)]
+    {
+        if layout.inventory.damage.is_empty() {
+            let result = wrappers::check(bytes, &sections, &layout.inventory.modules, wrapper);
+            layout.note(result);
+        }
     }
 }
 

@@ -7,19 +7,36 @@ use std::ops::Range;
 
 use object::{Object, ObjectKind, ObjectSection, ObjectSegment, ReadCache, RelocationTarget};
 
-use super::{SectionContent, content_of};
+use super::short;
 use crate::bytes::{Bytes, invalid};
 use crate::fields::Fields;
 use crate::inventory::Module;
 
-const MAGIC: u32 = 0x4662_43B1;
+pub(super) struct Wrapper {
+    magic: u32,
+    section: &'static str,
+}
+
+pub(super) const CUDA: Wrapper = Wrapper { magic: 0x4662_43B1, section: ".nvFatBinSegment" };
+pub(super) const HIP: Wrapper = Wrapper { magic: 0x4849_5046, section: ".hipFatBinSegment" };
+
 const WRAPPER_BYTES: usize = 24;
 
 /// A container's header alone.
 const SMALLEST_MODULE_BYTES: u64 = 16;
 
 /// `sections` are those that hold containers, and `modules` what was found in them.
-pub(super) fn check(bytes: Bytes, sections: &[Range<u64>], modules: &[Module]) -> io::Result<()> {
+pub(super) fn check(
+    bytes: Bytes,
+    sections: &[Range<u64>],
+    modules: &[Module],
+    wrapper: &Wrapper,
+) -> io::Result<()> {
+    let is_amds = |module: &&Module| {
+        module.images.iter().any(|image| image.arch.is_some_and(|arch| arch.gfx.is_some()))
+    };
+    let modules =
+        Vec::from_iter(modules.iter().filter(|it| is_amds(it) == (wrapper.magic == HIP.magic)));
     let size: u64 = sections.iter().map(|section| section.end - section.start).sum();
     let found: u64 = modules.iter().map(|module| module.stored_bytes).sum();
     // Relocations can be many, and most files have no padding that could hide anything.
@@ -28,7 +45,7 @@ pub(super) fn check(bytes: Bytes, sections: &[Range<u64>], modules: &[Module]) -
     }
     let cache = ReadCache::new(bytes.cursor());
     let Ok(file) = object::File::parse(&cache) else { return Ok(()) };
-    let pointers = pointers(&file);
+    let pointers = pointers(&file, wrapper);
     let starts: HashSet<u64> = modules.iter().map(|module| module.offset).collect();
     let is_lost = |offset: &u64| {
         let section = sections.partition_point(|section| section.end <= *offset);
@@ -51,9 +68,10 @@ pub(super) fn check(bytes: Bytes, sections: &[Range<u64>], modules: &[Module]) -
 }
 
 /// For the address of each wrapper's pointer, the address of its container.
-fn pointers<'a>(file: &impl Object<'a>) -> BTreeMap<u64, u64> {
+fn pointers<'a>(file: &impl Object<'a>, wrapper: &Wrapper) -> BTreeMap<u64, u64> {
     let mut pointers = BTreeMap::new();
-    let is_wrappers = |name: &[u8]| matches!(content_of(name), Some(SectionContent::Wrappers));
+    let is_wrappers =
+        |name: &[u8]| [wrapper.section, short(wrapper.section)].map(str::as_bytes).contains(&name);
     let section = file.sections().find(|section| section.name_bytes().is_ok_and(is_wrappers));
     let Some(section) = section.filter(|_| file.is_64() && file.is_little_endian()) else {
         return pointers;
@@ -61,7 +79,7 @@ fn pointers<'a>(file: &impl Object<'a>) -> BTreeMap<u64, u64> {
     let data = section.data().unwrap_or_default();
     let mut at = 0;
     while at + WRAPPER_BYTES <= data.len() {
-        if data.u32_at(at) == MAGIC {
+        if data.u32_at(at) == wrapper.magic {
             pointers.insert(section.address().wrapping_add(at as u64 + 8), data.u64_at(at + 8));
             at += WRAPPER_BYTES;
         } else {

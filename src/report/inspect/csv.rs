@@ -60,7 +60,7 @@ pub(crate) fn write(inspection: &Inspection, out: &mut dyn Write) -> io::Result<
             cell(&place.file),
             cell(place.member.as_deref().unwrap_or_default()),
             role.label().into(),
-            image.kind.label().into(),
+            super::labels::kind_of(image).into(),
             image.label().unwrap_or_default(),
             cell(kernel.name.mangled()),
             cell(kernel.name.template()),

@@ -95,9 +95,16 @@ pub(crate) fn write(inspection: &Inspection, out: &mut dyn Write) -> io::Result<
     let not_judged = inspection.build.unopened.iter().map(
         |(place, why)| json!({"file": place.file, "member": place.member, "reason": format!("it is {}", why.description())}),
     );
-    let amd = inspection.build.amd().map(
-        |(place, targets)| json!({"file": place.file, "member": place.member, "targets": targets}),
-    );
+    let amd = inspection.build.binaries().iter().filter_map(|file| {
+        let read =
+            file.inventory.images().filter(|image| image.is_amds()).filter_map(|image| image.arch);
+        let mut targets =
+            std::collections::BTreeSet::from_iter(read.map(|arch| arch.device().to_string()));
+        targets.extend(file.inventory.amd_targets.iter().flatten().cloned());
+        (!targets.is_empty() || file.inventory.amd_targets.is_some()).then(
+            || json!({"file": file.place.file, "member": file.place.member, "targets": targets}),
+        )
+    });
     write_json(
         &InspectReport {
             version: 1,
@@ -176,7 +183,7 @@ fn host(inspection: &Inspection, binary: &Binary) -> Value {
 
 fn image(image: &Image) -> Value {
     json!({
-        "kind": image.kind.label(),
+        "kind": super::labels::kind_of(image),
         "raw_kind": image.raw_kind,
         "arch": image.label(),
         "version": image.version.map(|version| version.to_string()),

@@ -221,7 +221,7 @@ pub(crate) fn write_not_judged(
     let amd = build.amd().map(|(place, targets)| {
         let targets =
             if targets.is_empty() { "targets unknown".into() } else { prose::join(targets, " ") };
-        format!("{} has code for AMD GPUs, which is not judged: {targets}", place.short())
+        format!("{} has code for AMD GPUs in kpack archives or before its device link, which is not read: {targets}", place.short())
     });
     let unopened = build.unopened.iter().map(|(place, why)| {
         format!("{} is {}, and was not read", place.short(), why.description())

@@ -31,8 +31,12 @@ pub(super) fn all(context: &BuildContext, diff: Option<&Diff>) -> Vec<String> {
 fn on_amd_code(build: &Build) -> Option<String> {
     let names = Vec::from_iter(build.amd().map(|(place, _)| place.file_name().into()));
     let names = prose::first(3, "file", names.into_iter());
-    (!names.is_empty())
-        .then(|| format!("code for AMD GPUs (ROCm) is not judged: {}", names.join(", ")))
+    (build.skips_amd && !names.is_empty()).then(|| {
+        format!(
+            "code for AMD GPUs (ROCm) is not judged, since the policy names none of them: {}",
+            names.join(", ")
+        )
+    })
 }
 
 /// Names those that would have had a gap, were they judged like any other file.

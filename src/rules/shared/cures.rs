@@ -3,7 +3,7 @@
 use super::context::FileContext;
 use crate::gpu::driver::{Driver, Need};
 use crate::gpu::route::route;
-use crate::gpu::{Device, Gpu, Route, Target, arch_list};
+use crate::gpu::{Device, Gpu, Route, Target, Vendor, arch_list};
 use crate::prose;
 
 /// In place of any other, for a file that the reader's build does not compile.
@@ -42,6 +42,20 @@ pub(in crate::rules) fn for_retired(need: Need, last: Driver) -> String {
 
 /// The change that adds `targets`, in the words of each build system.
 pub(in crate::rules) fn how_to_add(file: &FileContext, targets: &[Target]) -> String {
+    let (amds, nvidias): (Vec<Target>, Vec<Target>) =
+        targets.iter().partition(|it| it.vendor() == Vendor::Amd);
+    if let [first, others @ ..] = &amds[..] {
+        let cure = format!(
+            "add `{}` to PYTORCH_ROCM_ARCH or CMAKE_HIP_ARCHITECTURES, or `--offload-arch={first}`{} to hipcc",
+            prose::join(&amds, ";"),
+            if others.is_empty() { "" } else { " and the like" },
+        );
+        return if nvidias.is_empty() {
+            cure
+        } else {
+            format!("{}; and {cure}", how_to_add(file, &nvidias))
+        };
+    }
     if let Some(cure) = other_toolkit(file, targets.iter().map(|target| target.device())) {
         return cure;
     }

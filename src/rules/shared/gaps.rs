@@ -101,6 +101,11 @@ impl<'a, C: Ord, T: PartialEq> Trial<'a, '_, C, T> {
         }
     }
 
+    /// Whether a target is for this module to hold, and not for the other vendor's code in the run.
+    pub fn concerns(&self, target: Target) -> bool {
+        !self.file.code.host.leaves_to_others(self.set.vendor(), target.vendor())
+    }
+
     pub fn has_lack(&self) -> bool {
         !self.lacks.is_empty()
     }

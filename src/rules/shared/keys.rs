@@ -4,7 +4,7 @@ use super::ledger::Asked;
 use crate::device_code::FileCode;
 use crate::gpu::driver::Driver;
 use crate::gpu::occupancy::MAX_BLOCK_SIZE;
-use crate::gpu::{Device, Drivers, Gpu, Machine, Target, arch_list};
+use crate::gpu::{Device, Drivers, Gpu, Machine, Target, Vendor, arch_list};
 use crate::input::PathGlob;
 use crate::policy::{Counted, Demand, Key, KeyGroup, Selectors, Settings, Shape, Typed, values};
 
@@ -40,7 +40,14 @@ pub(in crate::rules) static REQUIRED_FROM: Key<Device> = Key {
     meaning: "Drops required archs and gpus below this SM.",
     selectors: Selectors { top: false, ..Selectors::KERNELS },
     shape: Shape::Text,
-    read: |entry| entry.one(Gpu::parse_device),
+    read: |entry| {
+        entry.one(|text| match Gpu::parse_device(text)? {
+            device if device.vendor() == Vendor::Amd => {
+                Err("AMD's targets have no order; use `except`".into())
+            }
+            device => Ok(device),
+        })
+    },
     demand: |_| None,
 };
 
@@ -205,7 +212,8 @@ impl<'a> Settings<'a> {
 
     /// Whether `required-from` leaves this device required.
     pub(in crate::rules) fn requires(self, device: Device) -> bool {
-        self.value(&REQUIRED_FROM).is_none_or(|from| device.renamed() >= from.renamed())
+        self.value(&REQUIRED_FROM)
+            .is_none_or(|from| device.vendor() == Vendor::Amd || device.renamed() >= from.renamed())
     }
 
     pub(in crate::rules) fn drivers(self) -> Drivers {

@@ -300,6 +300,7 @@ pub(in crate::rules) fn launch_of(row: &Row, gpu: Gpu, block_size: u32) -> Launc
         registers: row.function.registers.unwrap_or(0),
         shared_bytes: row.function.shared_bytes.unwrap_or(0),
         barriers: row.function.barriers.unwrap_or(0),
+        scalar_registers: row.function.scalar_registers,
     }
 }
 

@@ -20,13 +20,13 @@ pub(in crate::rules) struct SinceBaseline<'a> {
 
 impl<'a> SinceBaseline<'a> {
     /// `None` if the baseline lacks the file.
-    pub fn new(file: &'a FileContext<'a>, gpus: impl Iterator<Item = Gpu>) -> Option<Self> {
+    pub fn new(file: &'a FileContext<'a>, is_wanted: impl Fn(&Gpu) -> bool) -> Option<Self> {
         let pair = file.baseline.as_ref()?;
         Some(Self {
             file,
             pair,
             now: Known::new(pair.now, pair.known.file),
-            gpus: gpus.filter(|&gpu| pair.now.compares_on(pair.known.file, gpu)).collect(),
+            gpus: pair.now.compared_gpus(pair.known.file).into_iter().filter(is_wanted).collect(),
             templates: HashMap::new(),
         })
     }

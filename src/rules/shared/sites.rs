@@ -9,6 +9,7 @@ use super::keys::SOURCES;
 use super::sources::{CheckedSources, parts_of};
 use crate::baseline::{LaunchRecord, Snapshot};
 use crate::device_code::{BuildCode, FileCode};
+use crate::gpu::Vendor;
 use crate::names::{Identity, Name};
 use crate::policy::Policy;
 use crate::source::facts::identifier;
@@ -142,7 +143,11 @@ pub(in crate::rules) fn sites<'a>(
     let is_launched = |name: &&Name| launched.contains(name.identifier());
     let of_binary: Vec<Vec<&Name>> = binaries
         .par_iter()
-        .map(|binary| binary.names.iter().copied().filter(is_launched).collect())
+        .map(|binary| {
+            // The sources are read as nvcc would read them.
+            let is_for_nvidia = binary.sets.iter().any(|set| set.vendor() == Vendor::Nvidia);
+            binary.names.iter().copied().filter(|name| is_for_nvidia && is_launched(name)).collect()
+        })
         .collect();
     let names = Vec::from_iter(of_binary.iter().flatten().copied().collect::<BTreeSet<&Name>>());
     let parts: Vec<_> = names.par_iter().map(|name| parts_of(name)).collect();
