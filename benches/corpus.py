@@ -18,6 +18,8 @@ WHEELS_ONLY = ["--no-deps", "--only-binary=:all:", "--python-version", "3.11"]
 class Package(NamedTuple):
     requirement: str
     library: str
+    # For pip, where the usual ones find no wheel.
+    options: tuple[str, ...] = ()
 
     @property
     def folder(self) -> str:
@@ -29,6 +31,11 @@ VLLM = Package("vllm==0.35.0", "vllm/_C_stable_libtorch.abi3.so")
 TORCHVISION = Package("torchvision==0.29.2", "torchvision/_C_stable.so")
 XGBOOST = Package("xgboost==3.2.0", "xgboost/lib/libxgboost.so")
 NCCL = Package("nvidia-nccl-cu12==2.32.7", "nvidia/nccl/lib/libnccl.so.2")
+ONNXRUNTIME_ROCM = Package(
+    "onnxruntime-rocm==1.22.2.post1",
+    "onnxruntime/capi/libonnxruntime_providers_rocm.so",
+    ("--python-version", "3.12", "--platform", "manylinux_2_35_x86_64"),
+)
 
 
 def cached(folder: Path, fill: Callable[[Path], None]) -> Path:
@@ -71,7 +78,7 @@ class Corpus(NamedTuple):
 
     def wheel(self, package: Package) -> Path:
         def download(folder: Path) -> None:
-            options = [*WHEELS_ONLY, "--dest", str(folder)]
+            options = [*WHEELS_ONLY, *package.options, "--dest", str(folder)]
             subprocess.run(
                 [*PIP, "download", *options, package.requirement], check=True
             )

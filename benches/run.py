@@ -24,6 +24,7 @@ import synthetic
 from corpus import (
     JAX,
     NCCL,
+    ONNXRUNTIME_ROCM,
     TORCH,
     TORCHVISION,
     VLLM,
@@ -40,7 +41,7 @@ CEILINGS = ["--max-registers", "255", "--max-local", "512KB"]
 STUBS: list[str | Path] = ["--policy", ROOT / "benches/stubs.yml"]
 # A published library may fail the gate (status 1); that is still a complete check.
 VERDICTS = (0, 1)
-TABLES = ("peer", "relative", "support", "image", "scaling")
+TABLES = ("peer", "amd", "relative", "support", "image", "scaling")
 
 
 class Bench(NamedTuple):
@@ -147,6 +148,54 @@ def peer_rows(bench: Bench, peer: Path, floor: Path) -> Iterator[list[str]]:
     yield row("Stubs, torchvision `_C_stable.so`", stubs, 1000, 200)
 
 
+def amd_rows(bench: Bench, llvm: Path | None) -> Iterator[list[str]]:
+    library = bench.corpus.library(ONNXRUNTIME_ROCM)
+    objdump, readelf = (
+        (llvm or Path()) / name for name in ("llvm-objdump", "llvm-readelf")
+    )
+
+    def extract_then_list() -> Cost:
+        with tempfile.TemporaryDirectory() as folder:
+            # The code objects are written beside the file that is named.
+            link = Path(folder, "library.so")
+            link.symlink_to(library)
+            steps = [run([objdump, "--offloading", link])]
+            objects = sorted(Path(folder).glob("*gfx*"))
+            if not objects:
+                raise BenchError(f"{objdump} finds no code object in {library}")
+            steps.append(run([readelf, "--notes", *objects]))
+        return Cost(sum(s.seconds for s in steps), max(s.mebibytes for s in steps))
+
+    flags = ["--max-registers", "512", "--max-local", "512KB"]
+    theirs, ours = best_of(
+        bench.runs, "AMD", [extract_then_list, bench.check(library, flags)]
+    )
+    ratio = theirs.seconds / ours.seconds
+    yield [
+        "Work",
+        "Peer",
+        "Peer memory",
+        "cudagate",
+        "Faster by",
+        "At least",
+        "Peak memory",
+        "At most",
+    ]
+    cells = [
+        "Ceilings, onnxruntime-rocm",
+        seconds(theirs),
+        memory(theirs),
+        seconds(ours),
+    ]
+    yield [
+        *cells,
+        f"{ratio:.1f}×",
+        target("10×", ratio >= 10),
+        memory(ours),
+        memory_target(ours, 150),
+    ]
+
+
 def relative_rows(bench: Bench) -> Iterator[list[str]]:
     wheel = bench.corpus.wheel(TORCH)
     with tempfile.TemporaryDirectory() as folder:
@@ -198,7 +247,12 @@ def support_rows(bench: Bench, environment: Path) -> Iterator[list[str]]:
         "At most",
     ]
     cells = ["`pip install torch`", seconds(alone), seconds(whole), f"{ratio:.2f}×"]
-    yield [*cells, target("2.2×", ratio <= 2.2), memory(whole), memory_target(whole, 256)]
+    yield [
+        *cells,
+        target("2.2×", ratio <= 2.2),
+        memory(whole),
+        memory_target(whole, 256),
+    ]
 
 
 def image_rows(bench: Bench, folder: Path) -> Iterator[list[str]]:
@@ -312,6 +366,11 @@ def parse_arguments() -> argparse.Namespace:
     add("--floor", type=path, help="a ready floor example (default: build it)")
     add("--cuobjdump", type=path, help="a ready peer (default: download it)")
     add(
+        "--llvm",
+        type=path,
+        help="holds llvm-objdump and llvm-readelf 22 (default: PATH)",
+    )
+    add(
         "--cache", type=path, default=cache, help="for downloads (default: %(default)s)"
     )
     add("--wheels", type=path, help="holds NAME-VERSION/*.whl (default: in the cache)")
@@ -339,6 +398,8 @@ def main() -> None:
         peer = options.cuobjdump or download_peer(cache)
         os.environ["PATH"] += f"{os.pathsep}{peer.parent}"
         print_table(peer_rows(bench, peer, options.floor or build_floor()))
+    if "amd" in options.tables:
+        print_table(amd_rows(bench, options.llvm))
     if "relative" in options.tables:
         print_table(relative_rows(bench))
     if "support" in options.tables:

@@ -16,6 +16,7 @@ one_per_line() {
 
 cp "$fixtures"/bin/containers/* "$fixtures"/bin/{hosts,clang}/* "$fixtures"/bin/rdc/*.o corpus/fatbin
 cp "$fixtures"/bin/host/*.dll "$fixtures"/linking/{*.so,new/*} corpus/fatbin
+cp "$fixtures"/amd/*.{so,co,hsaco,obj,o} corpus/fatbin
 cp "$fixtures"/bin/cubin/* "$fixtures/bin/code/calls.cubin" corpus/cubin
 # Its code is aligned in the file, so the whole of it will do as instructions.
 cp "$fixtures/bin/code/calls.cubin" corpus/code
@@ -24,7 +25,8 @@ cp ../tests/formats/*.lock corpus/snapshots
 cp ../tests/formats/*.yml ../policies/*.yml corpus/policies
 tail -n +2 "$fixtures/expected/kernels.tsv" | cut -f3 | sort -u | one_per_line names
 printf '%s\n' '7.5 8.0;9.0a,12.0+PTX' '90-real;100f-virtual' 'sm_90a compute_90' 'Ampere' \
-    '-gencode arch=compute_80,code=[sm_80,compute_80]' 'RTX 5090,Jetson Orin' '535.104.05' |
+    '-gencode arch=compute_80,code=[sm_80,compute_80]' 'RTX 5090,Jetson Orin' '535.104.05' \
+    'gfx90a:xnack-;gfx11-generic' |
     one_per_line arch_lists
 
 work=$(mktemp -d)

@@ -96,7 +96,9 @@ def listing(code: str) -> tuple[list[Instruction], dict[str, int]]:
     return instructions, labels
 
 
-def successors(instructions: list[Instruction], labels: dict[str, int]) -> list[list[int]]:
+def successors(
+    instructions: list[Instruction], labels: dict[str, int]
+) -> list[list[int]]:
     edges = []
     for index, it in enumerate(instructions):
         target = re.search(r"`\((\.L\w+)\)", it.operands)
@@ -150,7 +152,9 @@ def kinds_of(it: Instruction, is_in_loop: bool) -> Iterator[str]:
         if not any(part.startswith("CAS") for part in it.modifiers):
             yield from ["atomic", "loop_atomic"] if is_in_loop else ["atomic"]
     elif it.name == "CALL":
-        yield from (kind for kind, name in DIVISIONS.items() if name.search(it.operands))
+        yield from (
+            kind for kind, name in DIVISIONS.items() if name.search(it.operands)
+        )
 
 
 def count(code: str, addresses: Sequence[str]) -> Counts:

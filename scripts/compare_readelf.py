@@ -59,7 +59,9 @@ def bundled_bytes(path: Path, folder: Path) -> bytes:
     except ToolError:
         return b""
     for name in set(SECTIONS).intersection(names):
-        llvm("llvm-objcopy", f"--dump-section={name}={folder}/section", path, os.devnull)
+        llvm(
+            "llvm-objcopy", f"--dump-section={name}={folder}/section", path, os.devnull
+        )
         return (folder / "section").read_bytes()
     return b""
 
@@ -75,7 +77,9 @@ def bundles(data: bytes) -> Iterator[bytes]:
                 offset, size, id_bytes = struct.unpack_from("<QQQ", data, at)
                 at, length = at + 24 + id_bytes, max(length, offset + size)
         else:
-            (length,) = struct.unpack_from("<I" if data[start + 4] == 2 else "<Q", data, start + 8)
+            (length,) = struct.unpack_from(
+                "<I" if data[start + 4] == 2 else "<Q", data, start + 8
+            )
         yield data[start : start + length]
         start += length
 
@@ -86,7 +90,9 @@ def rows_of_object(path: Path, arch: str | None) -> Iterator[Row]:
     sizes = {name: str(int(size, 0) or "") for size, name in functions}
     arch = arch or re.findall(r"amdhsa\.target: +'?\S+?--([^'\s]+)", text)[0]
     for kernel in re.split(r"^  - ", text, flags=re.MULTILINE)[1:]:
-        keys = dict(re.findall(r"^    \.(\w+): +'?([^'\n]*)", "    " + kernel, re.MULTILINE))
+        keys = dict(
+            re.findall(r"^    \.(\w+): +'?([^'\n]*)", "    " + kernel, re.MULTILINE)
+        )
         if "name" in keys:
             yield Row(
                 arch,
@@ -121,7 +127,9 @@ def readelf_rows(path: Path) -> Iterator[Row]:
 
 
 def cudagate_rows(binary: Path, path: Path) -> Iterator[Row]:
-    for row in csv.DictReader(io.StringIO(run(binary, "inspect", "--format", "csv", path))):
+    for row in csv.DictReader(
+        io.StringIO(run(binary, "inspect", "--format", "csv", path))
+    ):
         if row["kind"] == "code-object":
             row["max_threads"] = row["max_threads"] or NO_BOUND
             yield Row(*(row[field] for field in Row._fields))
@@ -131,7 +139,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     what = parser.add_mutually_exclusive_group(required=True)
     what.add_argument("--cudagate", type=Path, help="the binary to compare")
-    what.add_argument("--print", action="store_true", help="only print llvm-readelf's rows")
+    what.add_argument(
+        "--print", action="store_true", help="only print llvm-readelf's rows"
+    )
     parser.add_argument("paths", type=Path, nargs="+", help="libraries or code objects")
     arguments = parser.parse_args()
     if arguments.print:
@@ -142,8 +152,14 @@ def main() -> int:
         return 0
     compared = differing = 0
     for path in arguments.paths:
-        theirs, ours = Counter(readelf_rows(path)), Counter(cudagate_rows(arguments.cudagate, path))
-        for tool, only in [("cudagate", ours - theirs), ("llvm-readelf", theirs - ours)]:
+        theirs, ours = (
+            Counter(readelf_rows(path)),
+            Counter(cudagate_rows(arguments.cudagate, path)),
+        )
+        for tool, only in [
+            ("cudagate", ours - theirs),
+            ("llvm-readelf", theirs - ours),
+        ]:
             differing += only.total()
             for row in list(only)[:3]:
                 print(f"{path}: only {tool} has {row}")

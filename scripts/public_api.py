@@ -68,20 +68,26 @@ def lines(index: Json, item: Json, name: str) -> Iterator[str]:
         yield f"field {name}: {spelt(inner)}"
     elif kind == "variant":
         shape = inner["kind"] if isinstance(inner["kind"], dict) else {}
-        fields = members(shape.get("tuple") or shape.get("struct", {}).get("fields", []))
+        fields = members(
+            shape.get("tuple") or shape.get("struct", {}).get("fields", [])
+        )
         yield f"variant {name}({spelt([field['inner'] for field in fields])})"
     elif kind in ("struct", "enum"):
         plain = inner["kind"]["plain"] if kind == "struct" else {}
         parts = members(inner.get("variants") or plain["fields"])
         yield f"{kind} {name}"
         # A program can list all the members of such a type, so one more would break it.
-        if "non_exhaustive" not in item["attrs"] and not plain.get("has_stripped_fields"):
+        if "non_exhaustive" not in item["attrs"] and not plain.get(
+            "has_stripped_fields"
+        ):
             yield f"all of {name}: {', '.join(part['name'] for part in parts)}"
         for block in (each["inner"]["impl"] for each in members(inner["impls"])):
             trait = spelt(block["trait"])
             if not trait:
                 parts += members(block["items"])
-            elif not (block["blanket_impl"] or block["is_negative"] or trait in HIDDEN_TRAITS):
+            elif not (
+                block["blanket_impl"] or block["is_negative"] or trait in HIDDEN_TRAITS
+            ):
                 yield f"impl {trait} for {name}"
         for part in parts:
             yield from lines(index, part, f"{name}::{part['name']}")
@@ -106,7 +112,9 @@ def main() -> None:
     if arguments.keeps is None:
         print(*sorted(current), sep="\n")
     elif broken := set(arguments.keeps.read_text().splitlines()) - current:
-        sys.exit("\n  ".join(["this was released, and is gone or changed:", *sorted(broken)]))
+        sys.exit(
+            "\n  ".join(["this was released, and is gone or changed:", *sorted(broken)])
+        )
 
 
 if __name__ == "__main__":

@@ -291,7 +291,7 @@ fn a_dangling_link_with_a_librarys_name_is_named() {
 }
 
 #[test]
-fn amd_code_is_named_with_its_targets() {
+fn amd_code_that_no_policy_asks_about_is_named_and_cannot_fail() {
     let mut bundle = [b"__CLANG_OFFLOAD_BUNDLE__".as_slice(), &2u64.to_le_bytes()].concat();
     for id in ["hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-", "hipv4-amdgcn-amd-amdhsa--gfx1100"] {
         bundle.extend(
@@ -306,11 +306,6 @@ fn amd_code_is_named_with_its_targets() {
         assert!(
             text(&report.json["notes"][0]).contains("AMD")
                 && report.json["checked"]["skipped"] == 0
-        );
-        scratch.run("inspect coverage").says("gfx1100 gfx90a");
-        assert_eq!(
-            scratch.run("inspect coverage --format json").json()["amd"][0]["targets"],
-            json!(["gfx1100", "gfx90a"])
         );
     }
 }

@@ -8,6 +8,7 @@ mod support;
 mod absence;
 mod advice;
 mod agreement;
+mod amd;
 mod baseline;
 mod causes;
 mod choosers;
