@@ -24,7 +24,7 @@ json_field() {
 verdict=error
 trap 'set_output verdict "$verdict"' EXIT
 
-reports=$REPORTS
+reports=${REPORTS:?}
 set_output category "${INPUT_SARIF_CATEGORY:-cudagate/$GITHUB_WORKFLOW/$GITHUB_JOB/${MATRIX_INDEX:-0}/$USE}"
 
 case $INPUT_UPLOAD_SARIF in

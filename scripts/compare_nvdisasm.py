@@ -30,7 +30,8 @@ BY_NAME = {
     **dict.fromkeys(("LDS", "LDSM"), "lds"),
     **dict.fromkeys(("STS", "STSM"), "sts"),
     **dict.fromkeys(("FADD", "FMUL", "FFMA"), "fp32"),
-    **{"UTMALDG": "bulk_load", "UTMASTG": "bulk_store"},
+    "UTMALDG": "bulk_load",
+    "UTMASTG": "bulk_store",
 }
 CACHE_HINTS = {"CONSTANT", "STRONG", "MMIO", "EF", "EL", "LU", "EU", "NA"}
 DIVISIONS = {

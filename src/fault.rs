@@ -22,6 +22,7 @@ pub(crate) fn past_limit(message: impl ToString) -> io::Error {
     io::Error::new(ErrorKind::FileTooLarge, message.to_string())
 }
 
+#[cfg(feature = "cli")]
 pub(crate) fn unsupported(message: &str) -> io::Error {
     io::Error::new(ErrorKind::Unsupported, message)
 }
@@ -31,11 +32,13 @@ impl Fault {
         Self { cause, reason: reason.into() }
     }
 
+    #[cfg(feature = "cli")]
     pub fn damage(reason: impl Into<String>) -> Self {
         Self::new(Cause::Damage, reason)
     }
 
     /// An error that gives the same fault again.
+    #[cfg(feature = "cli")]
     pub fn to_error(&self) -> io::Error {
         let kind = match self.cause {
             Cause::Damage => ErrorKind::InvalidData,

@@ -5,6 +5,7 @@ use std::io;
 use std::path::Path;
 
 use crate::bytes::invalid;
+#[cfg(feature = "cli")]
 use crate::fault::past_limit;
 
 /// Opens a regular file. Opening a FIFO would wait for a writer.

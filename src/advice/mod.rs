@@ -173,7 +173,7 @@ fn of_width(counts: &Counts, kinds: &[Kind; 6], signal: &Signal, noun: &str) -> 
     let (narrow, wide): (Vec<Kind>, Vec<Kind>) =
         kinds.iter().partition(|it| u64::from(it.bytes()) < WIDE_BYTES);
     let kind = narrow.into_iter().max_by_key(|&kind| counts.get(kind))?;
-    let (found, bytes) = (counts.get(kind) as usize, counts.bytes([kind].into_iter()));
+    let (found, bytes) = (counts.get(kind) as usize, counts.bytes([kind]));
     (found >= 4 && counts.sum(&wide) == 0).then(|| {
         format!(
             "{} of {} B each, and no wide one. If a thread's are next to each other, {} of {WIDE_BYTES} B would do: {}.",
@@ -193,14 +193,9 @@ fn bound(function: &Function, counts: &Counts) -> Option<(Bound, String)> {
     if counts.sum(&unseen) > 0 || !counts.has_all_kinds {
         return None;
     }
-    let loaded = counts.bytes(Kind::LOADS.into_iter());
+    let loaded = counts.bytes(Kind::LOADS);
     let (part, instructions, bytes, verb) = match function.looped_instructions {
-        0 => (
-            "It has",
-            function.instructions?,
-            loaded + counts.bytes(Kind::STORES.into_iter()),
-            "moves",
-        ),
+        0 => ("It has", function.instructions?, loaded + counts.bytes(Kind::STORES), "moves"),
         looped => (
             "Its loops have",
             looped,

@@ -18,6 +18,7 @@ pub(crate) struct Gfx {
 }
 
 impl Gfx {
+    #[cfg(feature = "cli")]
     pub(super) fn named(name: &str) -> Option<Self> {
         let mut bytes = [0; MAX_NAME_BYTES];
         bytes.get_mut(..name.len())?.copy_from_slice(name.as_bytes());
@@ -26,6 +27,7 @@ impl Gfx {
     }
 
     /// Reads what `Display` writes.
+    #[cfg(feature = "cli")]
     pub fn parse(text: &str) -> Option<Self> {
         if text == SPIRV {
             return Self::named(SPIRV);

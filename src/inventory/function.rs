@@ -43,6 +43,7 @@ pub struct Function {
     /// What only PTX tells.
     pub ptx: Option<Box<PtxDetails>>,
     /// Of each wave, in code for AMD's GPUs.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     pub(crate) scalar_registers: u32,
     /// These three are `None` if a kernel's instructions were not read, or cannot be.
     pub(crate) class: Option<Class>,

@@ -30,6 +30,7 @@ pub struct Host {
     /// Where its code and the names of its symbols lie, which are large and hold no string.
     pub(crate) without_strings: Vec<Range<u64>>,
     /// Whether this is the object that `nvcc -dlink` writes.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     pub(crate) is_device_link: bool,
     /// Whether gcc left code in it for link-time optimisation.
     pub(crate) has_lto_code: bool,

@@ -1,5 +1,7 @@
 use super::Function;
-use crate::fault::{Cause, Fault};
+use crate::fault::Cause;
+#[cfg(feature = "cli")]
+use crate::fault::Fault;
 use crate::gpu::{Arch, Version};
 
 /// One entry of a module: its code for one architecture.
@@ -92,6 +94,7 @@ pub enum HostSystem {
 }
 
 impl Image {
+    #[cfg(feature = "cli")]
     pub(crate) fn fault(&self) -> Option<Fault> {
         Some(Fault::new(self.error_cause, self.error.as_ref()?))
     }

@@ -18,7 +18,9 @@ pub use function::{Function, InstructionMix, PtxDetails, SourceLine, Traffic};
 pub use host::{Host, HostFormat, HostKind, Section};
 pub use image::{Compression, HostSystem, Image, ImageKind};
 
-use crate::fault::{Cause, Fault};
+use crate::fault::Cause;
+#[cfg(feature = "cli")]
+use crate::fault::Fault;
 use crate::names::Name;
 
 /// Everything found in one file.

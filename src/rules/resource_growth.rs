@@ -173,7 +173,7 @@ fn finding(file: &FileContext, group: &TemplateGroup<Growth>) -> Finding {
     let allowance = |resource: Resource| {
         let own = group.0.iter().filter(|it| it.more.resource == resource);
         let most = own
-            .map(|it| (it.actual as u64 >= UNBOUNDED, it.actual as u64 - it.more.known))
+            .map(|it| (it.actual as u64 == UNBOUNDED, it.actual as u64 - it.more.known))
             .max()?;
         Some(format!(
             "{}: {}",
