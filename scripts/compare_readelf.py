@@ -66,16 +66,39 @@ def bundled_bytes(path: Path, folder: Path) -> bytes:
     return b""
 
 
+def entries(data: bytes, start: int) -> Iterator[tuple[str, slice]]:
+    """Each id of a plain bundle, and where in the bundle its bytes lie."""
+    at = start + 32
+    for _ in range(struct.unpack_from("<Q", data, start + 24)[0]):
+        offset, size, id_bytes = struct.unpack_from("<QQQ", data, at)
+        at += 24 + id_bytes
+        yield data[at - id_bytes : at].decode(), slice(offset, offset + size)
+
+
+def unbundle(bundle: bytes, folder: Path) -> list[str]:
+    """Writes the code objects as files 0, 1 and so on, and returns their ids."""
+    if bundle.startswith(BUNDLE):
+        # LLVM's bundler confuses the targets that it has dropped, gfx940 and gfx941.
+        objects = [it for it in entries(bundle, 0) if "--gfx" in it[0]]
+        for at, (_, place) in enumerate(objects):
+            (folder / str(at)).write_bytes(bundle[place])
+        return [entry for entry, _ in objects]
+    (folder / "bundle").write_bytes(bundle)
+    bundler = ["clang-offload-bundler", "--type=o", f"--input={folder}/bundle"]
+    ids = sorted(it for it in llvm(*bundler, "--list").split() if "--gfx" in it)
+    outputs = [f"--output={folder}/{at}" for at in range(len(ids))]
+    if ids:
+        llvm(*bundler, "--unbundle", f"--targets={','.join(ids)}", *outputs)
+    return ids
+
+
 def bundles(data: bytes) -> Iterator[bytes]:
     """LLVM's own listing fails on compressed ones, so each is cut out."""
     start, magic = 0, re.compile(BUNDLE + b"|CCOB")
     while found := magic.search(data, start):
         start = found.start()
         if found[0] == BUNDLE:
-            at, length = start + 32, 0
-            for _ in range(struct.unpack_from("<Q", data, start + 24)[0]):
-                offset, size, id_bytes = struct.unpack_from("<QQQ", data, at)
-                at, length = at + 24 + id_bytes, max(length, offset + size)
+            length = max(it.stop for _, it in entries(data, start))
         else:
             (length,) = struct.unpack_from(
                 "<I" if data[start + 4] == 2 else "<Q", data, start + 8
@@ -116,13 +139,7 @@ def readelf_rows(path: Path) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         for bundle in bundles(bundled_bytes(path, folder)):
-            (folder / "bundle").write_bytes(bundle)
-            bundler = ["clang-offload-bundler", "--type=o", f"--input={folder}/bundle"]
-            ids = sorted(it for it in llvm(*bundler, "--list").split() if "--gfx" in it)
-            outputs = [f"--output={folder}/{at}" for at in range(len(ids))]
-            if ids:
-                llvm(*bundler, "--unbundle", f"--targets={','.join(ids)}", *outputs)
-            for at, entry in enumerate(ids):
+            for at, entry in enumerate(unbundle(bundle, folder)):
                 yield from rows_of_object(folder / str(at), entry.split("--")[1])
 
 
