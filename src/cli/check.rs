@@ -244,6 +244,7 @@ impl CheckArgs {
             );
             skipped = (!keys.is_empty())
                 .then(|| format!("there is no baseline, so {} was not judged", prose::list(&keys)));
+            policy.awaits_baseline = skipped.is_some() && self.review.snapshot.is_some();
             // A first run may have nothing to do but to save its snapshot.
             let is_first = policy.requirements().next().is_none() && self.review.snapshot.is_some();
             contradictions = if is_first { Vec::new() } else { policy.contradictions() };

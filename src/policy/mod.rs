@@ -54,6 +54,8 @@ pub(crate) struct Policy {
     pub ignored: Vec<Ignored>,
     /// What was read otherwise than YAML would have it.
     pub notes: Vec<String>,
+    /// Its comparisons were taken out, for a run that saves the first snapshot.
+    pub awaits_baseline: bool,
     index: resolve::OverrideIndex,
 }
 

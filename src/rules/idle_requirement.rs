@@ -55,7 +55,8 @@ fn check<'a>(context: &'a BuildContext<'a>, ledger: &Ledger<'a>, sheet: &mut She
     check_driver(context, sheet);
     for written in policy.top.requirements() {
         // `sources` also serves to place other findings, and has a note on the launches that it checked.
-        if !written.is(&SOURCES) || policy.requirements().nth(1).is_none() {
+        let has_others = policy.awaits_baseline || policy.requirements().nth(1).is_some();
+        if !written.is(&SOURCES) || !has_others {
             check_requirement(context, ledger, sheet, written, None);
         }
     }

@@ -107,6 +107,15 @@ fn an_unreviewed_baseline_excuses_nothing_and_none_skips_growth() {
 }
 
 #[test]
+fn sources_without_a_launch_do_not_fail_the_run_that_saves_the_first_snapshot() {
+    let scratch = releases();
+    scratch.write("ops.cu", "__global__ void unchanged(float *data, int pick) {}\n");
+    let line = "releases/v2 --no-baseline --snapshot a.lock --deny-warnings";
+    scratch.check(line, &format!("{GROWTH}sources: ops.cu")).passes();
+    scratch.check(line, "sources: ops.cu").fails("idle-requirement");
+}
+
+#[test]
 fn the_comment_is_empty_unless_something_changed() {
     let scratch = releases();
     scratch.write("cudagate.yml", format!("{GROWTH}archs: 100"));
