@@ -14,6 +14,7 @@ pub(crate) mod occupancy;
 pub(crate) mod pages;
 mod repository;
 mod sarif;
+mod shortfalls;
 pub(crate) mod size;
 mod summary;
 pub(crate) mod support;
