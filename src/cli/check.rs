@@ -236,8 +236,7 @@ impl CheckArgs {
         repository: &Repository,
     ) -> super::Fallible<(Outcome, Option<Snapshot>)> {
         policy.exclude.extend(self.exclude.clone());
-        let mut contradictions = policy.contradictions();
-        let mut skipped = None;
+        let (mut skipped, mut is_first) = (None, false);
         if self.review.no_baseline {
             let keys = Vec::from_iter(
                 policy.drop_key("baseline").into_iter().map(|key| format!("`{key}`")),
@@ -246,9 +245,9 @@ impl CheckArgs {
                 .then(|| format!("there is no baseline, so {} was not judged", prose::list(&keys)));
             policy.awaits_baseline = skipped.is_some() && self.review.snapshot.is_some();
             // A first run may have nothing to do but to save its snapshot.
-            let is_first = policy.requirements().next().is_none() && self.review.snapshot.is_some();
-            contradictions = if is_first { Vec::new() } else { policy.contradictions() };
+            is_first = policy.requirements().next().is_none() && self.review.snapshot.is_some();
         }
+        let contradictions = if is_first { Vec::new() } else { policy.contradictions() };
         if !contradictions.is_empty() {
             return Err(Failure(contradictions));
         }
