@@ -135,3 +135,9 @@ impl Seek for Cursor<'_> {
 pub(crate) fn invalid(message: impl ToString) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, message.to_string())
 }
+
+/// What falls to `part` of `whole` when `bytes` are shared out. An empty whole takes them all.
+pub(crate) fn share_of(bytes: u64, part: u64, whole: u64) -> u64 {
+    let product = u128::from(bytes) * u128::from(part);
+    product.checked_div(whole.into()).map_or(bytes, |share| share as u64)
+}

@@ -7,7 +7,7 @@ use memchr::{memchr, memmem};
 
 use super::cubin;
 use super::layout::{Layout, Payload};
-use crate::bytes::{Bytes, invalid};
+use crate::bytes::{Bytes, invalid, share_of};
 use crate::fields::Fields;
 use crate::gpu::{Arch, Suffix, Version};
 use crate::inventory::{Compression, HostSystem, Image, ImageKind, Role};
@@ -133,9 +133,7 @@ fn read_entry(container: Bytes, at: u64, layout: &mut Layout) -> io::Result<u64>
     };
     let mut images = Vec::with_capacity(members.len());
     for (mut image, range) in members {
-        let share = u128::from(entry_bytes) * u128::from(image.expanded_bytes);
-        image.stored_bytes =
-            share.checked_div(expanded_bytes.into()).map_or(entry_bytes, |n| n as u64);
+        image.stored_bytes = share_of(entry_bytes, image.expanded_bytes, expanded_bytes);
         image.compression = compression;
         images.push((layout.push_image(image)?, range));
     }

@@ -11,7 +11,7 @@ use flate2::write::DeflateEncoder;
 use rayon::prelude::*;
 use zstd::zstd_safe::{CCtx, CParameter, ResetDirective};
 
-use crate::bytes::Bytes;
+use crate::bytes::{Bytes, share_of};
 use crate::gpu::Target;
 use crate::input::format::Codec;
 use crate::inventory::{Compression, Image, Inventory, Module};
@@ -73,9 +73,7 @@ pub(super) fn costs(
     let shares = |(module, images, range): (&Module, &[Image], Range<u64>)| {
         let (saved, whole) =
             (saving(bytes, module, images, range, packing)?, stored(images).max(1));
-        let share =
-            |image: &Image| u128::from(saved) * u128::from(image.stored_bytes) / u128::from(whole);
-        Ok(Vec::from_iter(images.iter().map(|image| share(image) as u64)))
+        Ok(Vec::from_iter(images.iter().map(|image| share_of(saved, image.stored_bytes, whole))))
     };
     let shares: io::Result<Vec<Vec<u64>>> =
         runs.into_par_iter().with_max_len(1).map(shares).collect();

@@ -4,7 +4,7 @@ use std::io::{self, BufReader, Read};
 use std::ops::Range;
 
 use super::{COMPRESSED, note_targets};
-use crate::bytes::{Bytes, invalid};
+use crate::bytes::{Bytes, invalid, share_of};
 use crate::fault::unsupported;
 use crate::fields::Fields;
 use crate::gpu::{Arch, Gfx};
@@ -121,10 +121,9 @@ impl Bundle {
                 });
                 continue;
             };
-            let share = u128::from(self.range.end - stream.start) * u128::from(size)
-                / u128::from(stream.expanded_bytes);
+            let share = share_of(self.range.end - stream.start, size, stream.expanded_bytes);
             (image.compression, image.concatenated, image.stored_bytes) =
-                (stream.compression, true, share as u64);
+                (stream.compression, true, share);
             in_stream.push((layout.push_image(image)?, range));
         }
         if let Some(Stream { compression, start: offset, expanded_bytes }) = self.stream {
