@@ -21,6 +21,6 @@ sha256() {
 # Of all that goes into the binary, in the working directory. The same on every platform.
 sources_digest() {
     local names
-    names=$(find Cargo.toml Cargo.lock src -type f | LC_ALL=C sort)
+    names=$(find Cargo.toml Cargo.lock crates src -type f | LC_ALL=C sort)
     { echo "$names" && tr '\n' '\0' <<<"$names" | xargs -0 cat; } | sha256
 }

@@ -64,7 +64,7 @@ mod rules;
 #[cfg(feature = "cli")]
 mod shortlist;
 #[cfg(feature = "cli")]
-mod source;
+mod source_files;
 #[cfg(feature = "cli")]
 mod waiver;
 

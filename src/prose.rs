@@ -68,3 +68,12 @@ pub(crate) fn first(
         .chain(hidden.map(|hidden| format!("and {}", count(hidden, &format!("more {noun}")))))
         .collect()
 }
+
+/// `first` on one line, as in `a, b, and 3 more files`. `None` if there is no item.
+pub(crate) fn some_of<I>(most: usize, noun: &str, items: I) -> Option<String>
+where
+    I: IntoIterator<Item: Display, IntoIter: ExactSizeIterator>,
+{
+    let shown = first(most, noun, items.into_iter().map(|item| item.to_string()));
+    (!shown.is_empty()).then(|| shown.join(", "))
+}

@@ -1,19 +1,19 @@
 use std::collections::HashSet;
 use std::io::{self, Write};
-use std::path::Path;
 
 use super::reading::{self, Reading};
+use cudagate_source::AnalysisMode;
+
 use super::{Fallible, FlagValues, output};
 use crate::device_code::BuildCode;
 use crate::device_code::matrix::Matrix;
 use crate::diagnostic::Problem;
-use crate::fault::Fault;
 use crate::gpu::SmSelector;
 use crate::gpu::{Drivers, Gpu};
-use crate::input::{Build, Exclusion, Exclusions, Place};
+use crate::input::{Build, Exclusion, Exclusions};
 use crate::policy::KernelGlob;
 use crate::report::inspect::{self, Inspection, Sort, SourceView};
-use crate::source::{Scrutiny, SourceFile, Sources};
+use crate::source_files::SourceFiles;
 
 /// More source files than this get a row each.
 const FULL_SOURCE_FILES: usize = 5;
@@ -109,44 +109,36 @@ impl InspectArgs {
 
     /// The `.cu` and `.cuh` files on disk. Those that cannot be read are added to the build's.
     fn sources(&self, build: &mut Build) -> Vec<SourceView> {
-        let read_otherwise = build
-            .files()
-            .iter()
-            .map(|file| &file.place)
-            .chain(build.unreadable.iter().map(|(place, _)| place));
-        let read_otherwise: HashSet<&str> =
-            read_otherwise.map(|place| place.file.as_str()).collect();
-        let is_source = |path: &&String| {
-            [".cu", ".cuh"].iter().any(|ending| path.to_ascii_lowercase().ends_with(ending))
+        let mut read_otherwise: HashSet<&str> = HashSet::new();
+        read_otherwise.extend(build.files().iter().map(|file| file.place.file.as_str()));
+        read_otherwise.extend(build.unreadable.iter().map(|(place, _)| place.file.as_str()));
+        let mut paths = Vec::new();
+        for opened in &build.opened {
+            let path = &opened.place.file;
+            let name = path.to_ascii_lowercase();
+            if (name.ends_with(".cu") || name.ends_with(".cuh"))
                 && !read_otherwise.contains(path.as_str())
-        };
-        let paths = build.opened.iter().map(|opened| &opened.place.file).filter(is_source);
-        let mut sources: Sources =
-            paths.map(|path| SourceFile::read(Path::new(path), path.clone())).collect();
-        sources.read_included_headers();
+            {
+                paths.push((path.clone(), path));
+            }
+        }
+        let mut files = SourceFiles::read(&paths);
+        let listings = files.analyse(AnalysisMode::Full);
 
         let mut views = Vec::new();
-        let mut unreadable = std::mem::take(&mut sources.unreadable);
-        for (file, result) in sources.files.iter().zip(sources.analyse(Scrutiny::Everything)) {
-            let Ok(mut listing) = result.map_err(|failure| unreadable.push(failure)) else {
-                continue;
-            };
+        for (file, listing) in files.sources.files.iter().zip(listings) {
+            let Some(mut listing) = listing else { continue };
             if !self.kernel.is_empty() {
                 listing.retain(|name| self.kernel.iter().any(|glob| glob.matches_text(name)));
             }
             views.push(SourceView { path: file.path.clone(), listing });
         }
-        let has_match = |SourceView { listing, .. }: &SourceView| {
-            !listing.functions.is_empty() || !listing.launches.is_empty()
-        };
         if !self.kernel.is_empty() && views.len() > 1 {
-            views.retain(has_match);
+            views.retain(|view| {
+                !view.listing.functions.is_empty() || !view.listing.launches.is_empty()
+            });
         }
-        build.unreadable.extend(
-            unreadable
-                .into_iter()
-                .map(|failure| (Place::on_disk(&failure.path), Fault::damage(failure.reason))),
-        );
+        build.unreadable.extend(files.unreadable);
         views
     }
 

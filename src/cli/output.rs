@@ -14,7 +14,7 @@ use crate::files::open;
 use crate::input::is_artifact;
 use crate::parse::format::LONG_HEAD_BYTES;
 use crate::printable::printable;
-use crate::source::is_source_name;
+use cudagate_source::is_source_name;
 
 /// The formats of the commands that print a table.
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]

@@ -62,8 +62,11 @@ impl SnapshotArgs {
         output::check_destination(path, Writes::Snapshot, &inputs)?;
 
         let build = self.reading.complete(&paths, &policy.exclude)?;
-        let unread =
-            sources.unreadable.iter().map(|(place, fault)| format!("cannot read {place}: {fault}"));
+        let unread = sources
+            .all
+            .unreadable
+            .iter()
+            .map(|(place, fault)| format!("cannot read {place}: {fault}"));
         for cause in sources.problems.iter().map(|it| it.message.clone()).chain(unread) {
             output::remark(&format!("warning: some launches are not recorded: {cause}"));
         }

@@ -1,6 +1,6 @@
 use super::shared::lint::{self, Wording};
 use super::shared::prelude::*;
-use crate::source::hazards::{HazardKind, Padding};
+use cudagate_source::{HazardKind, Padding};
 
 pub(crate) static RULE: Rule = lint::rule(
     "bank-conflict",

@@ -1,6 +1,6 @@
 use super::shared::lint::{self, Wording};
 use super::shared::prelude::*;
-use crate::source::hazards::HazardKind;
+use cudagate_source::HazardKind;
 
 pub(crate) static RULE: Rule = lint::rule(
     "leaked-allocation",

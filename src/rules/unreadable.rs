@@ -24,7 +24,7 @@ pub(crate) static RULE: Rule = Rule {
 };
 
 fn check<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
-    let lists = [&context.build.unreadable, &context.sources.unreadable];
+    let lists = [&context.build.unreadable, &context.sources.all.unreadable];
     for reasons in lists.into_iter().flat_map(|list| list.chunk_by(|a, b| a.0 == b.0)) {
         let (place, first) = &reasons[0];
         let message = format!("cannot read {}: {first}", place.file_name());

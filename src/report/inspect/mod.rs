@@ -36,7 +36,7 @@ pub(crate) struct Inspection<'a> {
 /// A CUDA source file, already filtered.
 pub(crate) struct SourceView {
     pub path: String,
-    pub listing: crate::source::listing::Listing,
+    pub listing: cudagate_source::Listing,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]

@@ -10,10 +10,10 @@ use crate::printable::printable;
 use crate::prose::{self, count, number};
 use crate::report::table::{Align, HEADING, Table};
 use crate::report::terminal::USUAL_WIDTH;
-use crate::source::Position;
-use crate::source::facts::{Access, Folded, FunctionFacts, Pattern};
-use crate::source::launches::{Instance, Launch, Unchecked};
-use crate::source::listing::{Listing, Summary};
+use cudagate_source::Position;
+use cudagate_source::{Access, Folded, FunctionFacts, Pattern};
+use cudagate_source::{Instance, Launch, Unchecked};
+use cudagate_source::{Listing, Summary};
 
 /// Each file in full or, with `most` set, a row for each of that many.
 pub(crate) fn write(

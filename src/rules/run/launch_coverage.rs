@@ -10,7 +10,7 @@ use crate::rules::shared::keys::SOURCES;
 use crate::rules::shared::launch::{LaunchCase, rivals};
 use crate::rules::shared::sites::{Certainty, Site};
 use crate::rules::shared::sources::location;
-use crate::source::launches::{Instance, Unchecked, Why};
+use cudagate_source::{Instance, SkipReason, Unchecked};
 
 pub(crate) struct LaunchCoverage {
     pub total: usize,
@@ -74,12 +74,14 @@ impl LaunchCoverage {
                 instance.why_unchecked().or(match fates.get(&std::ptr::from_ref(instance)) {
                     Some(Fate::Fits | Fate::Fails) => None,
                     Some(Fate::FitsSoFar) => {
-                        instance.shared_doubt.as_ref().or(Some(&Why::UnknownOptIn))
+                        instance.shared_doubt.as_ref().or(Some(&SkipReason::UnknownOptIn))
                     }
-                    Some(Fate::MayFail) => instance.why_uncertain().or(Some(&Why::SomeKernelsFail)),
-                    Some(Fate::NotMeasured) => Some(&Why::NotMeasured),
-                    None if ambiguous.contains(&index) => Some(&Why::SeveralKernels),
-                    None => Some(&Why::NoKernel),
+                    Some(Fate::MayFail) => {
+                        instance.why_uncertain().or(Some(&SkipReason::SomeKernelsFail))
+                    }
+                    Some(Fate::NotMeasured) => Some(&SkipReason::NotMeasured),
+                    None if ambiguous.contains(&index) => Some(&SkipReason::SeveralKernels),
+                    None => Some(&SkipReason::NoKernel),
                 })
             });
             coverage.total += 1;

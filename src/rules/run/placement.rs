@@ -18,7 +18,8 @@ use crate::policy::Policy;
 use crate::prose;
 use crate::rules::shared::finding::{Finding, KernelFact};
 use crate::rules::shared::sources::{self, CheckedSources, parts_of};
-use crate::source::{KernelName, SourceFile};
+use crate::source_files;
+use cudagate_source::{KernelName, SourceFile};
 
 /// Of an inlining chain, half from each end.
 const SHOWN_CALLS: usize = 6;
@@ -56,7 +57,7 @@ pub(in crate::rules) fn place(
     }
     let is_searched = !unplaced.is_empty() && !sources.is_read;
     let found = is_searched.then(|| sources::working_directory(policy)).flatten();
-    let all = found.as_ref().unwrap_or(&sources.all);
+    let all = &found.as_ref().unwrap_or(&sources.all).sources;
     if !all.files.is_empty() && !unplaced.is_empty() {
         let names: Vec<KernelName> = names.par_iter().map(parts_of).collect();
         for (index, place) in unplaced.into_iter().zip(all.place(&names)) {
@@ -87,8 +88,8 @@ struct Checkout {
 
 impl Checkout {
     fn file(&mut self, path: &str) -> Option<&SourceFile> {
-        let read = || SourceFile::read(Path::new(path), path.into()).ok();
-        self.files.entry(path.into()).or_insert_with(read).as_ref()
+        let entry = self.files.entry(path.into());
+        entry.or_insert_with(|| source_files::read(Path::new(path), path).ok()).as_ref()
     }
 
     /// The path comes from an artifact, so it must stay below the working directory.

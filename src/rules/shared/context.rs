@@ -135,7 +135,7 @@ pub(in crate::rules) struct BaselinePair<'a> {
 
 impl BuildContext<'_> {
     pub fn has_unreadable(&self) -> bool {
-        !self.build.unreadable.is_empty() || !self.sources.unreadable.is_empty()
+        !self.build.unreadable.is_empty() || !self.sources.all.unreadable.is_empty()
     }
 }
 

@@ -17,7 +17,7 @@ use crate::inventory::resource::Resource;
 use crate::load::load;
 use crate::names::Name;
 use crate::policy::{AnyKey, Settings};
-use crate::source::launches::Why;
+use cudagate_source::SkipReason;
 
 /// For `min-occupancy`, where neither the policy nor the kernel gives a block size.
 const USUAL_BLOCK_SIZES: [u32; 6] = [32, 64, 128, 256, 512, 1024];
@@ -87,12 +87,12 @@ impl LaunchCase<'_> {
     }
 
     /// What of a launch in the sources was not understood, so that it is not known to work.
-    pub fn doubt(&self) -> Option<&Why> {
+    pub fn doubt(&self) -> Option<&SkipReason> {
         self.site?
             .instance
             .shared_doubt
             .as_ref()
-            .or(self.exceeds_opt_in().then_some(&Why::UnknownOptIn))
+            .or(self.exceeds_opt_in().then_some(&SkipReason::UnknownOptIn))
     }
 
     /// The limit that a launch in the sources breaks.

@@ -10,9 +10,9 @@ use super::templates::NAME_WIDTH;
 use crate::input::Place;
 use crate::names::readable::shorten;
 use crate::policy::{AnyKey, Selectors};
-use crate::source::SourceFile;
-use crate::source::facts::FunctionFacts;
-use crate::source::hazards::{Hazard, HazardKind};
+use cudagate_source::FunctionFacts;
+use cudagate_source::SourceFile;
+use cudagate_source::{Hazard, HazardKind};
 
 /// What a rule says of one hazard.
 pub(in crate::rules) struct Wording {

@@ -1,6 +1,9 @@
 //! The launches in the sources that have something constant to judge, and the compiled kernels they start.
+//!
+//! `scale<4><<<n, 256>>>()` is a site of the binary that holds `scale<4>`, with a block of 256 threads.
+//! `scale<4><<<n, min(n, 256)>>>()` is one too, but only as a worst case.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use rayon::prelude::*;
@@ -12,10 +15,7 @@ use crate::device_code::{BuildCode, FileCode};
 use crate::gpu::Vendor;
 use crate::names::{Identity, Name};
 use crate::policy::Policy;
-use crate::source::facts::identifier;
-use crate::source::launches::{Instance, Launch};
-use crate::source::{Instantiations, KernelMatch, SourceFile};
-
+use cudagate_source::{CompiledKernels, Instance, KernelName, Launch, SourceFile, identifier};
 /// Of the different launches of one kernel.
 const MAX_RECORDED_LAUNCHES: usize = 32;
 
@@ -82,42 +82,53 @@ pub(in crate::rules) fn snapshot(build_code: &BuildCode, sites: &[Sites]) -> Sna
         snapshot.forget_failed_imports();
     }
     for (file, sites) in snapshot.files.iter_mut().zip(sites) {
-        let mut by_kernels: HashMap<*const &Name, (&[&Name], BTreeSet<LaunchRecord>)> =
-            HashMap::new();
-        for site in sites.whole.iter().chain(&sites.others.shared_only) {
-            let launches = &mut by_kernels
-                .entry(site.kernels.as_ptr())
-                .or_insert((&site.kernels, BTreeSet::new()))
-                .1;
-            launches.insert(site.record());
-        }
-        let mut by_kernel: HashMap<Identity, BTreeSet<LaunchRecord>> = HashMap::new();
-        for (kernels, launches) in by_kernels.values() {
-            for kernel in *kernels {
-                // The last have the most threads and shared memory.
-                let all = by_kernel.entry(kernel.identity()).or_default();
-                all.extend(launches.iter().rev().take(MAX_RECORDED_LAUNCHES));
-                while all.len() > MAX_RECORDED_LAUNCHES {
-                    all.pop_first();
-                }
-            }
-        }
+        let mut launches = launches_by_kernel(sites);
         for kernel in &mut file.kernels {
-            kernel.launches.extend(by_kernel.remove(&kernel.identity).unwrap_or_default());
+            kernel.launches.extend(launches.remove(&kernel.identity).unwrap_or_default());
         }
     }
     snapshot
 }
 
+fn launches_by_kernel(sites: &Sites) -> HashMap<Identity, BTreeSet<LaunchRecord>> {
+    // Many sites share one list of kernels, which is gone through once.
+    let mut by_list: HashMap<*const &Name, (&[&Name], BTreeSet<LaunchRecord>)> = HashMap::new();
+    for site in sites.whole.iter().chain(&sites.others.shared_only) {
+        let (_, launches) =
+            by_list.entry(site.kernels.as_ptr()).or_insert((&site.kernels, BTreeSet::new()));
+        launches.insert(site.record());
+    }
+    let mut by_kernel: HashMap<Identity, BTreeSet<LaunchRecord>> = HashMap::new();
+    for (kernels, launches) in by_list.values() {
+        for kernel in *kernels {
+            // The last have the most threads and shared memory.
+            let all = by_kernel.entry(kernel.identity()).or_default();
+            all.extend(launches.iter().rev().take(MAX_RECORDED_LAUNCHES));
+            while all.len() > MAX_RECORDED_LAUNCHES {
+                all.pop_first();
+            }
+        }
+    }
+    by_kernel
+}
+
 /// The ways in which an instance can be judged, each with its block.
 fn readings(instance: &Instance) -> Vec<(Certainty, [u32; 3])> {
-    if let Some(block) = instance.block().filter(|_| instance.doubt.is_none()) {
-        return vec![(Certainty::Whole, block)];
+    let mut readings = Vec::new();
+    if instance.doubt.is_none() {
+        if let Some(block) = instance.block() {
+            return vec![(Certainty::Whole, block)];
+        }
+        if instance.dynamic_shared.is_some_and(|bytes| bytes > 0) {
+            readings.push((Certainty::SharedOnly, [1; 3]));
+        }
     }
-    let shared = (instance.doubt.is_none() && instance.dynamic_shared > Some(0))
-        .then_some((Certainty::SharedOnly, [1; 3]));
-    let largest = instance.largest_block().filter(|_| instance.why_unchecked().is_none());
-    shared.into_iter().chain(largest.map(|block| (Certainty::WorstCase, block))).collect()
+    if instance.why_unchecked().is_none()
+        && let Some(block) = instance.largest_block()
+    {
+        readings.push((Certainty::WorstCase, block));
+    }
+    readings
 }
 
 fn can_be_judged(instance: &Instance) -> bool {
@@ -130,88 +141,55 @@ pub(in crate::rules) fn sites<'a>(
     sources: &'a CheckedSources,
     binaries: &'a [FileCode<'a>],
 ) -> Vec<Sites<'a>> {
-    let launches: Vec<_> = sources
-        .launches()
-        .enumerate()
-        .filter(|(_, (_, launch))| launch.instances.iter().any(can_be_judged))
-        .collect();
-    if launches.is_empty() || policy.top.get(&SOURCES).is_none() {
+    let mut launched = BTreeSet::new();
+    for (_, launch) in sources.launches() {
+        if launch.instances.iter().any(can_be_judged) {
+            launched.insert(identifier(&launch.kernel));
+        }
+    }
+    if launched.is_empty() || policy.top.get(&SOURCES).is_none() {
         return binaries.iter().map(|_| Sites::default()).collect();
     }
-    let launched: BTreeSet<&str> =
-        launches.iter().map(|(_, (_, launch))| identifier(&launch.kernel)).collect();
-    let is_launched = |name: &&Name| launched.contains(name.identifier());
-    let of_binary: Vec<Vec<&Name>> = binaries
-        .par_iter()
-        .map(|binary| {
-            // The sources are read as nvcc would read them.
-            let is_for_nvidia = binary.sets.iter().any(|set| set.vendor() == Vendor::Nvidia);
-            binary.names.iter().copied().filter(|name| is_for_nvidia && is_launched(name)).collect()
-        })
-        .collect();
-    let names = Vec::from_iter(of_binary.iter().flatten().copied().collect::<BTreeSet<&Name>>());
-    let parts: Vec<_> = names.par_iter().map(|name| parts_of(name)).collect();
-    let definitions = sources.all.definitions(&parts);
-    let known: HashMap<&Name, _> = names.into_iter().zip(parts.iter().zip(&definitions)).collect();
+    let names = binaries.par_iter().map(|binary| launched_kernels(binary, &launched)).collect();
+    let compiled = sources.all.sources.compiled_kernels(names);
+    compiled.into_par_iter().map(|kernels| sites_of(kernels, sources)).collect()
+}
 
-    let sites = |names: Vec<&'a Name>| {
-        let mut by_identifier: HashMap<&str, (Vec<&Name>, Instantiations)> = HashMap::new();
-        for name in names {
-            let (names, instantiations) = by_identifier.entry(name.identifier()).or_default();
-            names.push(name);
-            instantiations.add(known[name].0);
-        }
-        let mut sites = Sites::default();
-        // `None` where one of the kernels may come from any of several files.
-        let mut started: BTreeMap<_, Option<Arc<[&Name]>>> = BTreeMap::new();
-        for &(index, (file, launch)) in &launches {
-            let Some((names, instantiations)) = by_identifier.get(identifier(&launch.kernel))
-            else {
-                continue;
-            };
-            for instance in launch.instances.iter().filter(|instance| can_be_judged(instance)) {
-                let find = || {
-                    let mut kernels = Vec::new();
-                    for name in instantiations.candidates(instance).into_iter().map(|at| names[at])
-                    {
-                        let (parts, definitions) = known[name];
-                        match instance
-                            .may_instantiate(parts)
-                            .then(|| launch.targets(file, parts, definitions))
-                        {
-                            Some(KernelMatch::Doubtful) => return None,
-                            Some(KernelMatch::Possible) => kernels.push(name),
-                            Some(KernelMatch::No) | None => {}
-                        }
-                    }
-                    Some(kernels.into())
-                };
-                let key = (&file.path, launch.target_key(), &instance.arguments);
-                let Some(kernels) = started.entry(key).or_insert_with(find) else {
+fn launched_kernels<'a>(
+    binary: &FileCode<'a>,
+    identifiers: &BTreeSet<&str>,
+) -> Vec<(&'a Name, KernelName)> {
+    // The sources are read as nvcc would read them.
+    if binary.sets.iter().all(|set| set.vendor() != Vendor::Nvidia) {
+        return Vec::new();
+    }
+    let launched = binary.names.par_iter().filter(|name| identifiers.contains(name.identifier()));
+    launched.map(|&name| (name, parts_of(name))).collect()
+}
+
+fn sites_of<'a>(
+    mut compiled: CompiledKernels<'a, &'a Name>,
+    sources: &'a CheckedSources,
+) -> Sites<'a> {
+    let mut sites = Sites::default();
+    for (index, (file, launch)) in sources.launches().enumerate() {
+        for instance in &launch.instances {
+            for (certainty, block) in readings(instance) {
+                let Some(kernels) = compiled.started_by(file, launch, instance) else {
                     sites.others.ambiguous.push(index);
-                    continue;
+                    break;
                 };
-                for (certainty, block) in
-                    readings(instance).into_iter().filter(|_| !kernels.is_empty())
-                {
-                    let list = match certainty {
-                        Certainty::Whole => &mut sites.whole,
-                        Certainty::SharedOnly => &mut sites.others.shared_only,
-                        Certainty::WorstCase => &mut sites.others.worst_cases,
-                    };
-                    list.push(Site {
-                        index,
-                        file,
-                        launch,
-                        instance,
-                        certainty,
-                        block,
-                        kernels: kernels.clone(),
-                    });
+                if kernels.is_empty() {
+                    break;
                 }
+                let list = match certainty {
+                    Certainty::Whole => &mut sites.whole,
+                    Certainty::SharedOnly => &mut sites.others.shared_only,
+                    Certainty::WorstCase => &mut sites.others.worst_cases,
+                };
+                list.push(Site { index, file, launch, instance, certainty, block, kernels });
             }
         }
-        sites
-    };
-    of_binary.into_par_iter().map(sites).collect()
+    }
+    sites
 }

@@ -3,30 +3,26 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use rayon::prelude::*;
+use cudagate_source::{
+    AnalysisMode, KernelName, Launch, Listing, Position, SourceFile, is_source_name,
+};
 
 use super::keys::{LINT, SOURCES};
 use crate::diagnostic::{Location, Origin, Problem};
-use crate::fault::Fault;
 use crate::input::{Discovery, Place};
 use crate::names::Name;
 use crate::names::readable::NameParts;
 use crate::policy::{Policy, Typed};
 use crate::prose;
-use crate::source::launches::Launch;
-use crate::source::listing::Listing;
-use crate::source::{
-    KernelName, Position, Scrutiny, SearchBudget, SourceFile, Sources, is_source_name,
-};
+use crate::source_files::{SearchBudget, SourceFiles};
 
 /// Empty unless the policy sets `sources` or `lint`.
 #[derive(Default)]
 pub(crate) struct CheckedSources {
     pub is_read: bool,
-    pub all: Sources,
-    /// In the order of `all.files`; `None` for a file that could not be parsed.
+    pub all: SourceFiles,
+    /// In the order of the files; `None` for one that could not be parsed.
     listings: Vec<Option<Listing>>,
-    pub unreadable: Vec<(Place, Fault)>,
     pub problems: Vec<Problem>,
 }
 
@@ -39,43 +35,34 @@ impl CheckedSources {
             (None, Some(lint)) => sources.read_working_directory(policy, &lint.written.origin),
             (None, None) => return Self::default(),
         }
-        sources.all.read_included_headers();
-        let scrutiny = if lint.is_some() { Scrutiny::Everything } else { Scrutiny::Launches };
-        let mut unreadable = std::mem::take(&mut sources.all.unreadable);
-        for result in sources.all.analyse(scrutiny) {
-            sources.listings.push(result.map_err(|failure| unreadable.push(failure)).ok());
-        }
-        sources.unreadable.extend(
-            unreadable
-                .into_iter()
-                .map(|failure| (Place::on_disk(&failure.path), Fault::damage(failure.reason))),
-        );
+        let mode = if lint.is_some() { AnalysisMode::Full } else { AnalysisMode::Launches };
+        sources.listings = sources.all.analyse(mode);
         sources
     }
 
     fn read_listed(&mut self, policy: &Policy, globs: &[Typed<String>]) {
-        let mut found =
-            Discovery::of(globs.iter().map(|glob| glob.value.as_str()), &policy.exclude);
-        found.artifacts.retain(|file| is_source_name(&file.place.file));
-        let matched: HashSet<&usize> =
-            found.artifacts.iter().flat_map(|file| &file.patterns).collect();
+        let found = Discovery::of(globs.iter().map(|glob| glob.value.as_str()), &policy.exclude);
+        let mut matched = HashSet::new();
+        let mut files = Vec::new();
+        for file in found.artifacts {
+            if is_source_name(&file.place.file) {
+                matched.extend(file.patterns);
+                files.push((file.place.file, file.path));
+            }
+        }
         for (index, glob) in globs.iter().enumerate() {
             if !matched.contains(&index) {
                 let problem = Problem::new(format!("`{}` matches no CUDA or C++ file", glob.value));
                 self.problems.push(problem.at(&glob.origin));
             }
         }
-        let read = found
-            .artifacts
-            .into_par_iter()
-            .map(|file| SourceFile::read(&file.path, file.place.file));
-        self.all = read.collect::<Vec<_>>().into_iter().collect();
-        self.unreadable = found.unreadable;
+        self.all = SourceFiles::read(&files);
+        self.all.unreadable.splice(..0, found.unreadable);
     }
 
     fn read_working_directory(&mut self, policy: &Policy, origin: &Origin) {
         let problem = match working_directory(policy) {
-            Some(found) if found.files.is_empty() && found.unreadable.is_empty() => {
+            Some(found) if found.sources.files.is_empty() && found.unreadable.is_empty() => {
                 "`lint` finds no CUDA or C++ file in the working directory"
             }
             Some(found) => return self.all = found,
@@ -84,10 +71,9 @@ impl CheckedSources {
         self.problems
             .push(Problem::new(problem).at(origin).with_hint("list the files under `sources`"));
     }
-
     /// The files that were parsed.
     pub fn files(&self) -> impl Iterator<Item = (&SourceFile, &Listing)> {
-        let files = self.all.files.iter().zip(&self.listings);
+        let files = self.all.sources.files.iter().zip(&self.listings);
         files.filter_map(|(file, listing)| Some((file, listing.as_ref()?)))
     }
 
@@ -98,24 +84,25 @@ impl CheckedSources {
 
     /// Says which functions were checked only in part.
     pub fn note(&self) -> Option<String> {
-        let functions = self.files().flat_map(|(file, listing)| {
-            listing.partly_parsed.iter().map(|at| format!("{}:{}", file.path, at.line))
-        });
-        let functions: Vec<String> = functions.collect();
+        let mut functions = Vec::new();
+        for (file, listing) in self.files() {
+            for at in &listing.partly_parsed {
+                functions.push(format!("{}:{}", file.path, at.line));
+            }
+        }
         let count = prose::count(functions.len(), "function");
-        let first = prose::first(3, "function", functions.into_iter()).join(", ");
-        (!first.is_empty()).then(|| format!("{count} could be parsed only in part: {first}"))
+        let first = prose::some_of(3, "function", functions)?;
+        Some(format!("{count} could be parsed only in part: {first}"))
     }
 }
 
 /// The sources when the policy lists none; `None` in a folder, such as a home folder, too large to search quickly.
-pub(in crate::rules) fn working_directory(policy: &Policy) -> Option<Sources> {
-    let mut sources =
-        Sources::discover(Path::new("."), SearchBudget { entries: 50_000, bytes: 256 << 20 })?;
-    let is_kept = |path: &str| !policy.exclude.excludes(&Place::on_disk(path));
-    sources.files.retain(|file| is_kept(&file.path));
-    sources.unreadable.retain(|failure| is_kept(&failure.path));
-    Some(sources)
+pub(in crate::rules) fn working_directory(policy: &Policy) -> Option<SourceFiles> {
+    let budget = SearchBudget { entries: 50_000, bytes: 256 << 20 };
+    let mut found = SourceFiles::search(Path::new("."), budget)?;
+    found.sources.files.retain(|file| !policy.exclude.excludes(&Place::on_disk(&file.path)));
+    found.unreadable.retain(|(place, _)| !policy.exclude.excludes(place));
+    Some(found)
 }
 
 /// The name that starts at a position.

@@ -1,0 +1,209 @@
+//! A local pointer to device memory that is neither freed nor leaves its function.
+//!
+//! Every mention of the pointer must be one that is known to keep it in; any other may hand it on.
+
+use std::collections::{HashMap, HashSet};
+
+use super::Spotted;
+use crate::facts::MemoryOperation;
+use crate::symbols::Defined;
+use crate::syntax::{Snippet, Syntax};
+use crate::trace::{Spot, Trace};
+use crate::walk::Context;
+
+const ALLOCATORS: &[&str] =
+    &["cudaMalloc", "cudaMallocManaged", "cudaMallocAsync", "cudaMallocPitch"];
+/// Calls that use memory without keeping the pointer.
+const BORROWERS: &[&str] = &[
+    "cudaMemcpy",
+    "cudaMemset",
+    "cudaMemPrefetch",
+    "cudaMemAdvise",
+    "memcpy",
+    "memset",
+    "printf",
+    "assert",
+];
+/// How many of the launches that a pointer is passed to are looked into.
+const MAX_LAUNCHES: usize = 64;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LeakedAllocation {
+    pub pointer: String,
+    pub allocator: String,
+    /// The kernels that it is passed to, each with its place among their parameters.
+    launched_with: Vec<(String, usize)>,
+}
+
+/// The kernels that store or free a pointer, each with its place among their parameters.
+pub type Keepers = HashSet<(String, usize)>;
+
+pub fn kept_parameters(kernel: Defined, trace: &Trace) -> Keepers {
+    let kept =
+        trace.regions.iter().filter(|region| region.escapes).filter_map(|region| region.parameter);
+    kept.map(|index| (kernel.function.signature.name.clone(), index)).collect()
+}
+
+impl LeakedAllocation {
+    pub(super) fn is_kept(&self, keepers: &Keepers) -> bool {
+        self.launched_with.iter().any(|parameter| keepers.contains(parameter))
+    }
+}
+
+pub(super) fn find(
+    context: Context,
+    body: Option<&Snippet>,
+    trace: &Trace,
+) -> Spotted<LeakedAllocation> {
+    let mut allocations = trace
+        .memory_operations
+        .iter()
+        .filter(|operation| ALLOCATORS.contains(&operation.call.as_str()))
+        .peekable();
+    let (Some(body), Some(_)) = (body.map(Snippet::body), allocations.peek()) else {
+        return Vec::new();
+    };
+    let mut uses = Uses::default();
+    body.descendants().for_each(|node| uses.read(node));
+    let escaping: HashSet<&str> = uses
+        .mentions
+        .iter()
+        .filter(|name| !uses.harmless.contains(&name.offset()))
+        .map(|name| name.text())
+        .collect();
+    let macros: HashSet<&str> =
+        escaping.iter().flat_map(|name| context.symbols.macro_words(name)).collect();
+    // A reset frees everything.
+    if trace.partial || escaping.contains("cudaDeviceReset") {
+        return Vec::new();
+    }
+    let leaked = allocations.filter(|operation| {
+        let name = operation.pointer.as_str();
+        uses.locals.contains(name)
+            && !escaping.contains(name)
+            && !macros.contains(name)
+            && !context.defined.outline.unseen_words.contains(name)
+    });
+    let details = |operation: &MemoryOperation| LeakedAllocation {
+        pointer: operation.pointer.clone(),
+        allocator: operation.call.clone(),
+        launched_with: uses.launched.get(operation.pointer.as_str()).cloned().unwrap_or_default(),
+    };
+    leaked
+        .map(|operation| (Spot { frame: 0, position: operation.position }, details(operation)))
+        .collect()
+}
+
+#[derive(Default)]
+struct Uses<'n> {
+    /// Plain pointers that live no longer than the call.
+    locals: HashSet<&'n str>,
+    mentions: Vec<Syntax<'n>>,
+    /// The offsets of the mentions that keep a pointer in.
+    harmless: HashSet<Option<usize>>,
+    /// For each pointer, the kernels and parameters that it is passed to.
+    launched: HashMap<&'n str, Vec<(String, usize)>>,
+    /// The items of each array such as `void* args[] = {&p}`.
+    lists: HashMap<&'n str, Vec<Syntax<'n>>>,
+    /// The offsets of elements whose address is taken, as in `&p[1]`.
+    addressed: HashSet<Option<usize>>,
+}
+
+impl<'n> Uses<'n> {
+    fn read(&mut self, node: Syntax<'n>) {
+        match (node.kind(), node.field_text("operator")) {
+            // `Owner owner(p);` parses as a function whose parameter has the type `p`.
+            ("identifier" | "type_identifier", _) => self.mentions.push(node),
+            ("declaration", _) => self.declare(node),
+            ("call_expression", _) => self.call(node),
+            ("pointer_expression", "&") => {
+                self.addressed.extend(node.addressed().map(|target| target.uncast().offset()))
+            }
+            ("subscript_expression", _)
+            | ("pointer_expression" | "field_expression", "*" | "->")
+                if !self.addressed.contains(&node.offset()) =>
+            {
+                self.keep(node.field("argument"))
+            }
+            ("unary_expression", "!") => self.keep(node.field("argument")),
+            ("binary_expression", "==" | "!=") => {
+                node.children().into_iter().for_each(|side| self.keep(Some(side)))
+            }
+            ("sizeof_expression" | "condition_clause", _) => self.keep(node.field("value")),
+            _ => {}
+        }
+    }
+
+    fn declare(&mut self, node: Syntax<'n>) {
+        let outlives_call =
+            node.children().iter().any(|part| part.kind() == "storage_class_specifier");
+        for declarator in node.fields("declarator") {
+            let parts: Vec<Syntax> =
+                std::iter::successors(Some(declarator), |part| part.field("declarator")).collect();
+            match parts[..] {
+                [.., pointer, name]
+                    if pointer.kind() == "pointer_declarator"
+                        && name.kind() == "identifier"
+                        && !outlives_call =>
+                {
+                    self.locals.insert(name.text());
+                    self.harmless.insert(name.offset());
+                }
+                [.., array, name] if array.kind() == "array_declarator" => {
+                    self.lists.insert(
+                        name.text(),
+                        declarator.field("value").map(Syntax::children).unwrap_or_default(),
+                    );
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn call(&mut self, node: Syntax<'n>) {
+        let (name, mut arguments) = (node.callee().0, node.arguments());
+        let mut kernel = node.launch_configuration().map(|_| name);
+        if name.starts_with("cudaLaunch") && name.ends_with("Kernel") {
+            let named = arguments.first().map(|first| first.uncast());
+            kernel = named.map(|named| named.addressed().unwrap_or(named).named().0);
+            arguments = arguments
+                .get(3)
+                .and_then(|list| self.lists.remove(list.uncast().text()))
+                .unwrap_or_default();
+        } else if name.starts_with("cudaMemcpy") {
+            // Copying the pointer itself, from `&p`, stores it.
+            arguments.retain(|argument| {
+                argument.uncast().addressed().is_none_or(|target| target.kind() != "identifier")
+            });
+        } else if !(kernel.is_some()
+            || ALLOCATORS.contains(&name)
+            || BORROWERS.iter().any(|prefix| name.starts_with(prefix)))
+        {
+            return;
+        }
+        for (index, argument) in arguments.into_iter().enumerate() {
+            self.keep(Some(argument));
+            if let Some((kernel, pointer)) = kernel.zip(pointer_in(argument)) {
+                let all = self.launched.entry(pointer.text()).or_default();
+                all.extend((all.len() < MAX_LAUNCHES).then(|| (kernel.into(), index)));
+            }
+        }
+    }
+
+    fn keep(&mut self, operand: Option<Syntax<'n>>) {
+        self.harmless.extend(operand.and_then(pointer_in).map(Syntax::offset));
+    }
+}
+
+/// The `p` of `p`, `&p`, `p + n` or `&p[n]`.
+fn pointer_in<'n>(operand: Syntax<'n>) -> Option<Syntax<'n>> {
+    let inner = |outer: &Syntax<'n>| match outer.kind() {
+        "pointer_expression" | "subscript_expression" => {
+            outer.field("argument").map(Syntax::uncast)
+        }
+        "binary_expression" => outer.field("left").map(Syntax::uncast),
+        _ => None,
+    };
+    let root = std::iter::successors(Some(operand.uncast()), inner).take(16).last();
+    root.filter(|root| root.kind() == "identifier")
+}
