@@ -26,32 +26,66 @@ pub(crate) struct ChangedFile {
     is_whole: bool,
 }
 
+/// What is left of a hunk.
+#[derive(Default)]
+struct Hunk {
+    old_lines: u32,
+    new_lines: u32,
+    /// The number of the next line in the new file.
+    next: u32,
+}
+
+impl Hunk {
+    /// From a line such as `@@ -12,3 +12,4 @@`.
+    fn starting(header: &str) -> Option<Self> {
+        let mut words = header.split(' ').skip(1);
+        let (_, old_lines) = range(words.next()?)?;
+        let (first, new_lines) = range(words.next()?)?;
+        // With no new lines, the number is that of the line before.
+        Some(Self { old_lines, new_lines, next: first.saturating_add(u32::from(new_lines == 0)) })
+    }
+
+    fn is_over(&self) -> bool {
+        self.old_lines == 0 && self.new_lines == 0
+    }
+
+    /// `None` if no hunk can have such a line.
+    fn read(&mut self, line: &str, file: &mut ChangedFile) -> Option<()> {
+        // An editor may strip the blank from an empty line.
+        let mark = line.chars().next().unwrap_or(' ');
+        match mark {
+            '+' => _ = file.added.insert(self.next),
+            '-' => _ = file.after_deletions.insert(self.next),
+            ' ' => {}
+            '\\' => return Some(()),
+            _ => return None,
+        }
+        if mark != '+' {
+            self.old_lines = self.old_lines.saturating_sub(1);
+        }
+        if mark != '-' {
+            self.new_lines = self.new_lines.saturating_sub(1);
+            self.next = self.next.saturating_add(1);
+        }
+        Some(())
+    }
+}
+
+fn damaged(line: usize) -> String {
+    format!("line {line} is not that of a unified diff")
+}
+
 impl Changes {
     /// `root` is the folder that its paths start from, unless they start from the working directory.
     pub fn parse(text: &str, root: &Path) -> Result<Self, String> {
-        let (mut changes, mut files) = (Self::default(), Vec::<ChangedFile>::new());
-        // The lines that the hunk still has of the old file and of the new, and the next one's number.
-        let (mut left, mut next) = ([0u32; 2], 0u32);
+        let mut files: Vec<ChangedFile> = Vec::new();
+        let mut hunk = Hunk::default();
         for (number, line) in (1..).zip(text.lines()) {
-            let damaged = || format!("line {number} is not that of a unified diff");
-            if left != [0; 2] {
-                let file = files.last_mut().ok_or_else(damaged)?;
-                // An editor may strip the blank from an empty line.
-                let steps = match line.chars().next().unwrap_or(' ') {
-                    '+' => {
-                        file.added.insert(next);
-                        [0, 1]
-                    }
-                    '-' => {
-                        file.after_deletions.insert(next);
-                        [1, 0]
-                    }
-                    ' ' => [1, 1],
-                    '\\' => [0, 0],
-                    _ => return Err(damaged()),
-                };
-                left = [0, 1].map(|side| left[side].saturating_sub(steps[side]));
-                next = next.saturating_add(steps[1]);
+            if !hunk.is_over() {
+                files
+                    .last_mut()
+                    .and_then(|file| hunk.read(line, file))
+                    .ok_or_else(|| damaged(number))?;
             } else if let Some(name) = line.strip_prefix("+++ ") {
                 files.push(ChangedFile { in_repository: unquoted(name), ..ChangedFile::default() });
             } else if let Some(names) =
@@ -60,14 +94,7 @@ impl Changes {
                 let in_repository = unquoted(names.rsplit(" and ").next().unwrap_or(names));
                 files.push(ChangedFile { in_repository, is_whole: true, ..ChangedFile::default() });
             } else if line.starts_with("@@") {
-                let mut ranges = line.split(' ').skip(1).map(range);
-                let (Some(Some((_, old))), Some(Some((first, new)))) =
-                    (ranges.next(), ranges.next())
-                else {
-                    return Err(damaged());
-                };
-                // With no new lines, the number is that of the line before.
-                (left, next) = ([old, new], first.saturating_add(u32::from(new == 0)));
+                hunk = Hunk::starting(line).ok_or_else(|| damaged(number))?;
             }
         }
         if files.is_empty()
@@ -76,6 +103,7 @@ impl Changes {
         {
             return Err("it is not a unified diff".into());
         }
+        let mut changes = Self::default();
         for file in files {
             changes.add(file, root);
         }
@@ -110,16 +138,14 @@ impl Changes {
     /// The file that a build knew by this path, wherever that build ran.
     pub fn built_from(&self, path: &str, line: u32) -> Option<&ChangedFile> {
         let path = crate::paths::from_root(&with_slashes(path));
-        let ends_in = |whole: &str, end: &str| {
-            whole.strip_suffix(end).is_some_and(|it| it.is_empty() || it.ends_with('/'))
-        };
-        let fits = |file: &&ChangedFile| {
+        let fitting = self.files.values().filter(|file| {
             (file.added.contains(&line) || file.after_deletions.contains(&line))
                 && (ends_in(&path, &file.in_repository) || ends_in(&file.in_repository, &path))
-        };
-        self.files.values().filter(fits).max_by_key(|file| (file.in_repository.len(), &file.path))
+        });
+        fitting.max_by(|a, b| {
+            a.in_repository.len().cmp(&b.in_repository.len()).then(a.path.cmp(&b.path))
+        })
     }
-
     pub fn watched_lines(&self) -> WatchedLines {
         let mut lines = WatchedLines::new();
         for file in self.files.values() {
@@ -137,7 +163,8 @@ impl ChangedFile {
 
     /// The added lines among these, and then those that follow a deletion.
     pub fn lines_in(&self, lines: RangeInclusive<usize>) -> impl Iterator<Item = u32> {
-        let (first, last) = (*lines.start() as u32, *lines.end() as u32);
+        let first = *lines.start() as u32;
+        let last = *lines.end() as u32;
         // What was deleted before the first line lay outside.
         let after_deletions =
             self.after_deletions.range(first..=last).filter(move |&&line| line > first);
@@ -162,7 +189,8 @@ fn unquoted(name: &str) -> String {
     let Some(quoted) = name.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) else {
         return name.into();
     };
-    let (mut bytes, mut rest) = (Vec::new(), quoted);
+    let mut bytes = Vec::new();
+    let mut rest = quoted;
     while let Some((before, escape)) = rest.split_once('\\') {
         bytes.extend(before.bytes());
         let octal = escape.get(..3).and_then(|digits| u8::from_str_radix(digits, 8).ok());
@@ -171,4 +199,8 @@ fn unquoted(name: &str) -> String {
     }
     bytes.extend(rest.bytes());
     String::from_utf8_lossy(&bytes).into()
+}
+
+fn ends_in(path: &str, end: &str) -> bool {
+    path.strip_suffix(end).is_some_and(|start| start.is_empty() || start.ends_with('/'))
 }

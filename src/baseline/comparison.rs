@@ -1,12 +1,14 @@
-//! Each file's counterpart in an earlier build. Packages are paired first, then the files in each
-//! pair, and then what is left.
+//! Each file's counterpart in an earlier build.
+//!
+//! Packages are paired first: `ops-1.1-cp312.whl` is `ops-1.0-cp312.whl`. Then the files in each pair
+//! are, and then whatever is left on both sides, since a wheel may be compared with its unpacked folder.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::pairing::{Candidate, Fit, Pairing};
 use super::{FileRecord, Snapshot, moves, stored};
-use crate::input::Place;
+use crate::input::{Place, without_versions};
 
 pub(crate) struct Comparison<'a> {
     pub(super) old: Side<'a>,
@@ -52,33 +54,31 @@ impl<'a> Side<'a> {
                 members.entry(package).or_default().push(index);
             }
         }
-        let name = |place: &Place, own: &str, has_code| {
-            Candidate::new(stored(&place.to_string()), own, has_code)
-        };
-        let package = |(place, records): (Place, Vec<usize>)| {
-            let has_code = records.first().is_some_and(|&first| first < snapshot.files.len());
-            PackageFiles { name: name(&place, place.file_name(), has_code), place, records }
-        };
-        let names = records
-            .iter()
-            .map(|file| name(&file.place, &file.place.path(), !file.kernels.is_empty()));
-        Self {
-            snapshot,
-            names: names.collect(),
-            packages: members.into_iter().map(package).collect(),
-            records,
+        let mut names = Vec::new();
+        for file in &records {
+            let path = stored(&file.place.to_string());
+            names.push(Candidate::new(path, &file.place.path(), !file.kernels.is_empty()));
         }
+        let mut packages = Vec::new();
+        for (place, records) in members {
+            let has_code = records.first().is_some_and(|&first| first < snapshot.files.len());
+            let name = Candidate::new(stored(&place.to_string()), place.file_name(), has_code);
+            packages.push(PackageFiles { name, place, records });
+        }
+        Self { snapshot, records, names, packages }
     }
-
     fn with_code(&self, records: &[usize]) -> Vec<usize> {
         records.iter().copied().filter(|&index| index < self.snapshot.files.len()).collect()
     }
 
     fn package_fingerprint(&self, package: usize) -> u64 {
         let mut hasher = DefaultHasher::new();
-        let files = self.packages[package].records.iter().map(|&index| self.records[index]);
-        let member = |file: &FileRecord| crate::input::without_versions(file.place.short());
-        BTreeSet::from_iter(files.map(|file| (member(file), file.fingerprint()))).hash(&mut hasher);
+        let mut members = BTreeSet::new();
+        for &index in &self.packages[package].records {
+            let file = self.records[index];
+            members.insert((without_versions(file.place.short()), file.fingerprint()));
+        }
+        members.hash(&mut hasher);
         hasher.finish()
     }
 }
@@ -86,20 +86,23 @@ impl<'a> Side<'a> {
 impl<'a> Comparison<'a> {
     /// With `are_named`, the user has asked for these two, so lone files are compared whatever they hold.
     pub fn new(old: &'a Snapshot, new: &'a Snapshot, are_named: bool) -> Self {
-        let (old, new) = (Side::of(old), Side::of(new));
+        let old = Side::of(old);
+        let new = Side::of(new);
         let fits = vec![Fit::None; new.records.len()];
         let mut this = Self { old, new, fits, package_fits: Vec::new(), revised: HashMap::new() };
         this.pair_in_order();
         this.pair_packages();
-        let (mut old_left, mut new_left): (BTreeSet<_>, BTreeSet<_>) =
-            ((0..this.old.records.len()).collect(), (0..this.new.records.len()).collect());
+        let mut old_left = BTreeSet::from_iter(0..this.old.records.len());
+        let mut new_left = BTreeSet::from_iter(0..this.new.records.len());
         for (package, fit) in this.package_fits.clone().into_iter().enumerate() {
             let new = this.new.packages[package].records.clone();
             for old in fit.indexes().iter().flat_map(|&old| &this.old.packages[old].records) {
                 old_left.remove(old);
             }
             if fit != Fit::None {
-                new.iter().for_each(|index| _ = new_left.remove(index));
+                for index in &new {
+                    new_left.remove(index);
+                }
             }
             if let Some(old) = fit.one() {
                 let old = this.old.packages[old].records.clone();
@@ -131,9 +134,12 @@ impl<'a> Comparison<'a> {
     pub fn ties(&self) -> Vec<Tie> {
         let mut ties = Vec::new();
         for (package, fit) in self.new.packages.iter().zip(&self.package_fits) {
-            let is_open = |&index: &usize| self.fits[index] == Fit::None;
             if let Fit::Tie(old) = fit
-                && self.new.with_code(&package.records).iter().any(is_open)
+                && self
+                    .new
+                    .with_code(&package.records)
+                    .iter()
+                    .any(|&index| self.fits[index] == Fit::None)
             {
                 let candidates =
                     old.iter().map(|&old| self.old.packages[old].place.path()).collect();
@@ -162,7 +168,9 @@ impl<'a> Comparison<'a> {
             }
         }
         for [old, new] in by_name.into_values().filter(|[old, new]| old.len() == new.len()) {
-            old.into_iter().zip(new).for_each(|(old, new)| self.fits[new] = Fit::One(old));
+            for (old, new) in old.into_iter().zip(new) {
+                self.fits[new] = Fit::One(old);
+            }
         }
     }
 
@@ -199,18 +207,12 @@ impl<'a> Comparison<'a> {
 
     /// The only library on each side is one library, if a kernel's name shows that.
     fn pair_lone_files(&mut self, old: &[usize], new: &[usize], are_named: bool) {
-        let (&[was], &[is]) = (&self.old.with_code(old)[..], &self.new.with_code(new)[..]) else {
-            return;
-        };
-        let functions = |file: &'a FileRecord| {
-            file.kernels.iter().map(|kernel| kernel.template.rsplit("::").next())
-        };
-        let known: HashSet<_> = functions(self.old.records[was]).collect();
-        let is_alike = || functions(self.new.records[is]).any(|name| known.contains(&name));
-        let is_free = || {
-            self.fits[is] == Fit::None && !new.iter().any(|&it| self.fits[it].one() == Some(was))
-        };
-        if are_named || is_free() && is_alike() {
+        let [was] = self.old.with_code(old)[..] else { return };
+        let [is] = self.new.with_code(new)[..] else { return };
+        let is_free =
+            self.fits[is] == Fit::None && !new.iter().any(|&it| self.fits[it].one() == Some(was));
+        if are_named || is_free && share_a_kernel_name(self.old.records[was], self.new.records[is])
+        {
             self.fits[is] = Fit::One(was);
         }
     }
@@ -218,8 +220,8 @@ impl<'a> Comparison<'a> {
 
 impl Tie {
     pub fn sentence(&self) -> String {
-        let (name, all) =
-            (self.place.short(), crate::prose::first(3, "name", self.candidates.iter().cloned()));
+        let name = self.place.short();
+        let all = crate::prose::first(3, "name", self.candidates.iter().cloned());
         match &all[..] {
             [one] => format!(
                 "{name} is compared with nothing, since another name is as close to {one} in the baseline"
@@ -230,4 +232,10 @@ impl Tie {
             ),
         }
     }
+}
+
+/// Whatever their namespaces.
+fn share_a_kernel_name(old: &FileRecord, new: &FileRecord) -> bool {
+    let known: HashSet<_> = old.kernels.iter().map(|it| it.template.rsplit("::").next()).collect();
+    new.kernels.iter().any(|it| known.contains(&it.template.rsplit("::").next()))
 }

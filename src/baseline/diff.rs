@@ -8,12 +8,13 @@ use rayon::prelude::*;
 use super::figures::{self, ResourceChange};
 use super::host::HostChange;
 use super::package::PackageChange;
+use super::pairing::Fit;
 use super::setback::{Change, Setback};
 use super::{Comparison, FileRecord, KernelRecord, Known, Recorded};
 use crate::gpu::driver::{Driver, Need};
 use crate::gpu::{Drivers, Gpu, Machine, Route, Target};
 use crate::inventory::resource::Resource;
-use crate::load::{self, Loading, load_kernel};
+use crate::load::{self, Floor, Loading, load_kernel};
 
 #[derive(Default)]
 pub(crate) struct Diff {
@@ -98,7 +99,8 @@ pub(crate) struct DriverChange {
 
 impl Diff {
     pub fn new(comparison: &Comparison, hosts: &[HostChange]) -> Self {
-        let (old, new) = (comparison.old.snapshot, comparison.new.snapshot);
+        let old = comparison.old.snapshot;
+        let new = comparison.new.snapshot;
         let ties = comparison.ties();
         let mut diff = Self {
             packages: comparison.package_changes(),
@@ -108,23 +110,30 @@ impl Diff {
             ..Self::default()
         };
         let tied: HashSet<_> = ties.iter().map(|tie| &tie.place).collect();
-        let (mut in_both, mut accounted) = (Vec::new(), HashSet::<usize>::new());
+        let mut in_both = Vec::new();
+        let mut accounted: HashSet<usize> = HashSet::new();
         for (index, file) in new.files.iter().enumerate() {
             let is_tied =
                 tied.contains(&file.place) || file.package().is_some_and(|it| tied.contains(&it));
             if comparison.counterpart(index).is_none() && !is_tied {
                 diff.added_files.push(LoneFile::of(file));
             }
-            in_both.extend(comparison.before(index).map(|old| (old, file)));
+            if let Some(old) = comparison.before(index) {
+                in_both.push((old, file));
+            }
             accounted.extend(comparison.fits[index].indexes());
         }
-        diff.removed_hosts = comparison.removed_hosts().map(LoneFile::of).collect();
-        for fit in comparison.package_fits.iter().filter(|fit| fit.one().is_none()) {
-            accounted
-                .extend(fit.indexes().iter().flat_map(|&it| &comparison.old.packages[it].records));
+        diff.removed_hosts = comparison.removed_hosts().into_iter().map(LoneFile::of).collect();
+        for fit in &comparison.package_fits {
+            let Fit::Tie(packages) = fit else { continue };
+            for &package in packages {
+                accounted.extend(&comparison.old.packages[package].records);
+            }
         }
-        for (_, file) in old.files.iter().enumerate().filter(|(at, _)| !accounted.contains(at)) {
-            diff.removed_files.push(LoneFile::of(file));
+        for (index, file) in old.files.iter().enumerate() {
+            if !accounted.contains(&index) {
+                diff.removed_files.push(LoneFile::of(file));
+            }
         }
         let compared = in_both.par_iter().map(|(old, new)| FileDiff::new(old, new));
         diff.files = compared.filter(FileDiff::has_changes).collect();
@@ -136,16 +145,28 @@ impl Diff {
 
 impl LoneFile {
     fn of(file: &FileRecord) -> Self {
-        let (name, shown_name) = (file.name.clone(), file.shown_name());
-        Self { name, shown_name, kernels: file.kernel_count() }
+        Self {
+            name: file.name.clone(),
+            shown_name: file.shown_name(),
+            kernels: file.kernel_count(),
+        }
     }
 }
 
+/// A kernel that both builds have: as it was, and as it is.
 type Survivor<'a> = [&'a KernelRecord; 2];
+
+/// The greatest is shown first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Gravity {
+    has_lost_a_gpu: bool,
+    worse_kernels: usize,
+}
 
 impl FileDiff {
     fn new(old: &FileRecord, new: &FileRecord) -> Self {
-        let (before, after) = (Known::new(old, new), Known::new(new, old));
+        let before = Known::new(old, new);
+        let after = Known::new(new, old);
         let survivors: Vec<Survivor> = new
             .kernels
             .iter()
@@ -178,12 +199,13 @@ impl FileDiff {
         }
     }
 
-    /// Whether it lost a GPU, and then how many of its kernels got worse.
-    fn gravity(&self) -> (bool, usize) {
-        let has_lost = self.coverage.iter().any(|change| change.routes[1].is_none());
+    fn gravity(&self) -> Gravity {
         let in_figures: usize = self.resources.iter().map(|change| change.worse).sum();
         let in_code: usize = self.instructions.iter().map(|change| change.kernels).sum();
-        (has_lost, in_figures + in_code)
+        Gravity {
+            has_lost_a_gpu: self.coverage.iter().any(|change| change.routes[1].is_none()),
+            worse_kernels: in_figures + in_code,
+        }
     }
 
     fn has_changes(&self) -> bool {
@@ -204,104 +226,136 @@ impl FileDiff {
 }
 
 fn only_in(file: &FileRecord, other: &Known) -> Vec<(String, usize)> {
-    let count_new = |kernels: &[KernelRecord]| {
-        let count = kernels.iter().filter(|kernel| other.kernel(kernel.identity).is_none()).count();
-        (count > 0).then(|| (kernels[0].template.clone(), count))
-    };
-    let mut counts: Vec<_> = file.templates().filter_map(count_new).collect();
+    let mut counts = Vec::new();
+    for kernels in file.templates() {
+        let count = count_unknown(kernels, other);
+        if count > 0 {
+            counts.push((kernels[0].template.clone(), count));
+        }
+    }
     counts.sort_by_key(|&(_, count)| Reverse(count));
     counts
 }
 
+fn count_unknown(kernels: &[KernelRecord], other: &Known) -> usize {
+    kernels.iter().filter(|kernel| other.kernel(kernel.identity).is_none()).count()
+}
+
+/// Of each kernel in each of its images.
+fn figures_of(kernels: &[KernelRecord], resource: Resource) -> impl Iterator<Item = u64> {
+    kernels.iter().flat_map(KernelRecord::figures).filter_map(move |(_, it)| it.get(resource))
+}
+
 fn new_templates(file: &FileRecord, before: &Known) -> Vec<NewTemplate> {
     let mut new = Vec::new();
-    for kernels in
-        file.templates().filter(|kernels| before.template(&kernels[0].template).is_empty())
-    {
-        let worst = |resource| {
-            kernels
-                .iter()
-                .flat_map(KernelRecord::figures)
-                .filter_map(|(_, it)| it.get(resource))
-                .max()
-        };
-        let name = kernels[0].template.clone();
-        new.extend((!name.is_empty()).then(|| NewTemplate {
-            name,
-            kernels: kernels.len(),
-            figures: Resource::GROWING.map(worst),
-        }));
+    for kernels in file.templates() {
+        let name = &kernels[0].template;
+        if !name.is_empty() && before.template(name).is_empty() {
+            let figures = Resource::GROWING.map(|resource| figures_of(kernels, resource).max());
+            new.push(NewTemplate { name: name.clone(), kernels: kernels.len(), figures });
+        }
     }
     new
 }
 
-fn grown(before: &Known, new: &FileRecord) -> Vec<(String, [u64; 2])> {
-    let code = |kernels: &[KernelRecord]| {
-        let figures = kernels.iter().flat_map(KernelRecord::figures);
-        figures.filter_map(|(_, it)| it.get(Resource::Code)).fold(0, u64::saturating_add)
-    };
+fn grown(before: &Known, now: &FileRecord) -> Vec<(String, [u64; 2])> {
     let mut grown = Vec::new();
-    for kernels in new.templates() {
-        let bytes = [before.template(&kernels[0].template), kernels].map(code);
-        grown.extend(
-            (bytes[1] > bytes[0].saturating_add(bytes[0] / 100))
-                .then(|| (kernels[0].template.clone(), bytes)),
-        );
+    for kernels in now.templates() {
+        let name = &kernels[0].template;
+        let old = figures_of(before.template(name), Resource::Code).fold(0, u64::saturating_add);
+        let new = figures_of(kernels, Resource::Code).fold(0, u64::saturating_add);
+        if new > old.saturating_add(old / 100) {
+            grown.push((name.clone(), [old, new]));
+        }
     }
     grown.sort_by_key(|(_, [old, new])| Reverse(new - old));
     grown
 }
 
+/// New kernels, and the old and new kernels whose best stands for them.
+struct Newcomers<'a> {
+    count: usize,
+    old: &'a [KernelRecord],
+    new: &'a [KernelRecord],
+}
+
 /// A new kernel is compared as its template is as a whole, and a new template as its file is.
-fn coverage(survivors: &[Survivor], before: &Known, new: &FileRecord) -> Vec<CoverageChange> {
-    let old = before.file;
-    let (mut renewed, mut of_new_templates) = (Vec::new(), 0);
-    for kernels in new.templates() {
-        let known = before.template(&kernels[0].template);
-        let count =
-            kernels.iter().filter(|kernel| before.kernel(kernel.identity).is_none()).count();
-        if known.is_empty() {
-            of_new_templates += count;
-        } else if count > 0 {
-            renewed.push(([known, kernels], count));
+fn newcomers<'a>(before: &Known<'a>, now: &'a FileRecord) -> Vec<Newcomers<'a>> {
+    let mut of_new_templates = Newcomers { count: 0, old: &before.file.kernels, new: &now.kernels };
+    let mut all = Vec::new();
+    for new in now.templates() {
+        let count = count_unknown(new, before);
+        match before.template(&new[0].template) {
+            [] => of_new_templates.count += count,
+            old => all.push(Newcomers { count, old, new }),
         }
     }
-    renewed.extend(
-        (of_new_templates > 0).then_some(([&old.kernels[..], &new.kernels], of_new_templates)),
-    );
+    all.push(of_new_templates);
+    all.retain(|newcomers| newcomers.count > 0);
+    all
+}
+
+/// What the GPUs of one `CoverageChange` share. The least is shown first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct CoverageKey {
+    is_gain: bool,
+    new: Option<Route>,
+    old: Option<Route>,
+    kernels: Reverse<usize>,
+}
+
+fn coverage(survivors: &[Survivor], before: &Known, new: &FileRecord) -> Vec<CoverageChange> {
+    let old = before.file;
+    let newcomers = newcomers(before, new);
     let mut by_codes: BTreeMap<[Vec<_>; 2], usize> = BTreeMap::new();
     for pair in survivors {
         *by_codes.entry(pair.map(|kernel| kernel.codes().collect())).or_default() += 1;
     }
-
-    let mut grouped: BTreeMap<_, Vec<Gpu>> = BTreeMap::new();
+    let mut grouped: BTreeMap<CoverageKey, Vec<Gpu>> = BTreeMap::new();
     for gpu in new.compared_gpus(old) {
         let machine = Machine::new(gpu, Drivers::Any);
         let mut counts: BTreeMap<[Option<Route>; 2], usize> = BTreeMap::new();
-        let mut add = |was: Option<Loading>, is: Option<Loading>, kernels: usize| {
-            if let Some((was, is)) = was.zip(is)
-                && let Some(change) = load::Change::between(was, is, gpu.device)
-            {
-                *counts.entry(change.routes()).or_default() += kernels;
-            }
-        };
-        for ([was, is], &kernels) in &by_codes {
+        for ([was, is], kernels) in &by_codes {
             let was = load_kernel(was.iter().copied(), &old.host, machine);
-            add(was, load_kernel(is.iter().copied(), &new.host, machine), kernels);
+            let is = load_kernel(is.iter().copied(), &new.host, machine);
+            if let Some(routes) = changed_routes(was, is, gpu) {
+                *counts.entry(routes).or_default() += kernels;
+            }
         }
-        for &([was, is], kernels) in &renewed {
-            add(old.best(was, machine), new.best(is, machine), kernels);
+        for group in &newcomers {
+            if let Some(routes) =
+                changed_routes(old.best(group.old, machine), new.best(group.new, machine), gpu)
+            {
+                *counts.entry(routes).or_default() += group.count;
+            }
         }
-        for ([old, new], kernels) in counts.into_iter().filter(|([old, new], _)| old != new) {
-            grouped.entry((new > old, new, old, Reverse(kernels))).or_default().push(gpu);
+        for ([old, new], kernels) in counts {
+            let key = CoverageKey { is_gain: new > old, new, old, kernels: Reverse(kernels) };
+            grouped.entry(key).or_default().push(gpu);
         }
     }
-    let change = |((_, new, old, Reverse(kernels)), gpus)| CoverageChange {
-        gpus,
-        routes: [old, new],
-        kernels,
-    };
-    grouped.into_iter().map(change).collect()
+    let mut changes = Vec::new();
+    for (CoverageKey { old, new, kernels: Reverse(kernels), .. }, gpus) in grouped {
+        changes.push(CoverageChange { gpus, routes: [old, new], kernels });
+    }
+    changes
+}
+
+fn changed_routes(
+    was: Option<Loading>,
+    is: Option<Loading>,
+    gpu: Gpu,
+) -> Option<[Option<Route>; 2]> {
+    let [old, new] = load::Change::between(was?, is?, gpu.device)?.routes();
+    (old != new).then_some([old, new])
+}
+
+/// What the GPUs of one `DriverChange` share. The least is shown first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct DriverKey {
+    is_fall: bool,
+    new: Reverse<Floor>,
+    old: Floor,
 }
 
 /// For the GPUs that both files reach; rises first.
@@ -316,9 +370,12 @@ pub(crate) fn driver_changes(
         let Some((was, is)) = old.floor(machine).zip(new.floor(machine)) else { continue };
         // Without each module's needs, a floor is only known to be no higher than this.
         if is.driver > was.driver || is.driver < was.driver && old.recorded.load {
-            let (drivers, needs) = ([was.driver, is.driver], [was.need, is.need]);
-            let change = DriverChange { gpus: Vec::new(), drivers, needs };
-            let key = (is.driver < was.driver, Reverse(is), was);
+            let change = DriverChange {
+                gpus: Vec::new(),
+                drivers: [was.driver, is.driver],
+                needs: [was.need, is.need],
+            };
+            let key = DriverKey { is_fall: is.driver < was.driver, new: Reverse(is), old: was };
             grouped.entry(key).or_insert(change).gpus.push(gpu);
         }
     }
@@ -328,7 +385,7 @@ pub(crate) fn driver_changes(
 /// Joins the changes that differ only in what set the old driver.
 pub(crate) fn by_new_cause(mut changes: Vec<DriverChange>) -> Vec<DriverChange> {
     changes.dedup_by(|later, kept| {
-        let is_same = (later.drivers, later.needs[1]) == (kept.drivers, kept.needs[1]);
+        let is_same = later.drivers == kept.drivers && later.needs[1] == kept.needs[1];
         if is_same {
             kept.gpus.append(&mut later.gpus);
             kept.gpus.sort_by_key(|gpu| gpu.device);
@@ -343,11 +400,14 @@ fn instructions<'a>(survivors: impl Iterator<Item = Survivor<'a>>) -> Vec<Instru
     for [old, new] in survivors {
         let mut seen = BTreeSet::new();
         for change in new.setbacks(old).filter(|change| seen.insert(change.setback)) {
-            let first = || {
-                let (template, label) = (new.template.clone(), new.label.clone());
-                InstructionChange { template, kernels: 0, label, change }
-            };
-            changes.entry((change.setback, &new.template)).or_insert_with(first).kernels += 1;
+            let entry = changes.entry((change.setback, &new.template));
+            let all = entry.or_insert_with(|| InstructionChange {
+                template: new.template.clone(),
+                kernels: 0,
+                label: new.label.clone(),
+                change,
+            });
+            all.kernels += 1;
         }
     }
     changes.into_values().collect()

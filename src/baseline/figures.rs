@@ -33,6 +33,23 @@ pub(crate) struct OccupancyStep {
     pub percents: [f64; 2],
 }
 
+/// The greatest is the worst.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Rank {
+    kind: ChangeKind,
+    worse_kernels: usize,
+    step: i128,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum ChangeKind {
+    Improvement,
+    Rise,
+    LostOccupancy,
+    LargerStack,
+    NewStack,
+}
+
 /// A kernel, and what it is compared with.
 struct Comparison<'a> {
     old: &'a KernelRecord,
@@ -55,13 +72,15 @@ pub(super) fn changes(before: &Known, now: &FileRecord) -> Vec<ResourceChange> {
             Resource::GROWING.into_iter().filter_map(|it| ResourceChange::of(&comparisons, it)),
         );
     }
-    changes.sort_by_key(|change| Reverse((change.gravity(), change.worse, change.step().abs())));
+    changes.sort_by_key(|change| Reverse(change.rank()));
     changes
 }
 
 impl ResourceChange {
     fn of(kernels: &[Comparison], resource: Resource) -> Option<Self> {
-        let (mut worse, mut better, mut worst) = (0, 0, None::<Self>);
+        let mut worse = 0;
+        let mut better = 0;
+        let mut worst: Option<Self> = None;
         for comparison in kernels {
             let cubins = comparison.new.figures().filter(|(image, _)| !image.is_ptx());
             // A stub that gains a body has not grown.
@@ -77,7 +96,9 @@ impl ResourceChange {
                 _ if comparison.new.has_worse_code_than(comparison.old) => continue,
                 _ => better += 1,
             }
-            worst = worst.into_iter().chain([change]).max_by_key(Self::rank);
+            if worst.as_ref().is_none_or(|worst| change.rank() >= worst.rank()) {
+                worst = Some(change);
+            }
         }
         worst.map(|worst| Self { worse, better, ..worst })
     }
@@ -90,22 +111,20 @@ impl ResourceChange {
         }
         let block_size = new.threads.unwrap_or(USUAL_BLOCK_SIZE);
         let barriers = new.code(image).and_then(|figures| figures.barriers).unwrap_or(0);
-        let percents = figures.map(|changed| {
-            let figure =
-                |wanted| if wanted == resource { Some(changed) } else { new.figure(image, wanted) };
-            let [registers, shared_bytes] =
-                [Resource::Registers, Resource::Shared].map(|it| saturate(figure(it).unwrap_or(0)));
-            LaunchNeeds {
-                device: image.device(),
-                block_size,
-                registers,
-                shared_bytes,
-                barriers,
-                scalar_registers: 0,
-            }
-            .occupancy()
-            .percent()
-        });
+        let now = LaunchNeeds {
+            device: image.device(),
+            block_size,
+            registers: saturate(new.figure(image, Resource::Registers).unwrap_or(0)),
+            shared_bytes: saturate(new.figure(image, Resource::Shared).unwrap_or(0)),
+            barriers,
+            scalar_registers: 0,
+        };
+        let before = match resource {
+            Resource::Registers => LaunchNeeds { registers: saturate(figures[0]), ..now },
+            Resource::Shared => LaunchNeeds { shared_bytes: saturate(figures[0]), ..now },
+            _ => now,
+        };
+        let percents = [before.occupancy().percent(), now.occupancy().percent()];
         let step = OccupancyStep { block_size, is_assumed: new.threads.is_none(), percents };
         Some(Self {
             template: new.template.clone(),
@@ -129,18 +148,14 @@ impl ResourceChange {
         if self.step() > 0 { self.worse } else { self.better }
     }
 
-    fn rank(&self) -> (u8, i128) {
-        (self.gravity(), self.step().abs())
-    }
-
-    /// A new stack, a larger one, lost occupancy, any other rise, and last an improvement.
-    fn gravity(&self) -> u8 {
-        match self.resource {
-            _ if self.step() < 0 => 0,
-            Resource::Local if self.figures[0] == 0 => 4,
-            Resource::Local => 3,
-            _ if self.occupancy.is_some() => 2,
-            _ => 1,
-        }
+    fn rank(&self) -> Rank {
+        let kind = match self.resource {
+            _ if self.step() < 0 => ChangeKind::Improvement,
+            Resource::Local if self.figures[0] == 0 => ChangeKind::NewStack,
+            Resource::Local => ChangeKind::LargerStack,
+            _ if self.occupancy.is_some() => ChangeKind::LostOccupancy,
+            _ => ChangeKind::Rise,
+        };
+        Rank { kind, worse_kernels: self.worse, step: self.step().abs() }
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::comparison::Comparison;
+use super::pairing::Fit;
 use super::{FileRecord, Snapshot};
 use crate::gpu::Version;
 use crate::gpu::driver::Need;
@@ -60,6 +61,10 @@ impl HostRecord {
         }
         record
     }
+
+    fn only_here(&self, other: &Self) -> Vec<Library> {
+        self.libraries.keys().filter(|it| !other.libraries.contains_key(it)).cloned().collect()
+    }
 }
 
 impl HostChange {
@@ -72,11 +77,11 @@ impl HostChange {
     pub fn raised_runtime(&self) -> Option<&(String, Version)> {
         let [old, new] = &self.runtimes;
         // Another major release is a new library, and is told as that.
+        let (_, release) = new.as_ref()?;
         let is_later =
-            |new: Version| old.as_ref().is_none_or(|old| old.1 < new && old.1.major == new.major);
-        new.as_ref().filter(|new| is_later(new.1) && !self.added.iter().any(|it| it.is("cudart")))
+            old.as_ref().is_none_or(|(_, old)| old < release && old.major == release.major);
+        if is_later && !self.added.iter().any(|it| it.is("cudart")) { new.as_ref() } else { None }
     }
-
     pub fn is_change(&self) -> bool {
         let lists = [&self.added, &self.removed, &self.dropped];
         lists.iter().any(|list| !list.is_empty())
@@ -87,21 +92,24 @@ impl HostChange {
 
 impl Comparison<'_> {
     /// The old files without device code that have no counterpart, although their package has one.
-    pub(super) fn removed_hosts(&self) -> impl Iterator<Item = &FileRecord> {
-        let paired: HashSet<usize> =
-            self.fits.iter().flat_map(|fit| fit.indexes()).copied().collect();
-        let packages = self.package_fits.iter().filter_map(|fit| fit.one());
+    pub(super) fn removed_hosts(&self) -> Vec<&FileRecord> {
+        let paired: HashSet<&usize> = self.fits.iter().flat_map(Fit::indexes).collect();
+        let packages = self.package_fits.iter().filter_map(Fit::one);
         let packages: HashSet<_> = packages.map(|index| &self.old.packages[index].place).collect();
         let has_whole =
-            self.new.records.iter().any(|it| it.links.as_ref().is_some_and(|it| it.is_whole));
-        let is_searched = move |file: &FileRecord| {
-            let is_loose = self.old.packages.len() + self.new.packages.len() < 2;
-            file.package().map_or(has_whole, |it| packages.contains(&it) || is_loose && has_whole)
-        };
-        let hosts = self.old.records.iter().enumerate().skip(self.old.snapshot.files.len());
-        hosts
-            .filter(move |(at, file)| !paired.contains(at) && is_searched(file))
-            .map(|(_, file)| *file)
+            self.new.records.iter().filter_map(|it| it.links.as_ref()).any(|it| it.is_whole);
+        let is_loose = self.old.packages.len() + self.new.packages.len() < 2;
+        let mut removed = Vec::new();
+        for (at, &file) in self.old.records.iter().enumerate().skip(self.old.snapshot.files.len()) {
+            let is_searched = match file.package() {
+                Some(package) => packages.contains(&package) || is_loose && has_whole,
+                None => has_whole,
+            };
+            if is_searched && !paired.contains(&at) {
+                removed.push(file);
+            }
+        }
+        removed
     }
 
     /// In the order of the new build's `Build::hosts`.
@@ -114,24 +122,24 @@ impl Comparison<'_> {
         let mut changes = Vec::new();
         for (index, (file, fit)) in indexes.zip(hosts) {
             let Some(old_file) = fit.one().map(|old| self.old.records[old]) else { continue };
-            let (Some(old), Some(new)) = (&old_file.links, &file.links) else { continue };
-            let only_in = |own: &HostRecord, other: &HostRecord| {
-                Vec::from_iter(
-                    own.libraries.keys().filter(|it| !other.libraries.contains_key(it)).cloned(),
-                )
+            let Some((old, new)) = old_file.links.as_ref().zip(file.links.as_ref()) else {
+                continue;
             };
-            let added = only_in(new, old);
-            let is_dropped = |library: &&Library| {
-                new.is_whole && old.libraries.get(library) == Some(&true) && !new.libraries[library]
-            };
+            let added = new.only_here(old);
+            let mut dropped = Vec::new();
+            for (library, is_carried) in &new.libraries {
+                if new.is_whole && !is_carried && old.libraries.get(library) == Some(&true) {
+                    dropped.push(library.clone());
+                }
+            }
             changes.push(HostChange {
                 name: file.name.clone(),
                 shown_name: file.shown_name(),
                 index,
                 unmet: added.iter().filter(|library| !new.libraries[library]).cloned().collect(),
-                dropped: new.libraries.keys().filter(is_dropped).cloned().collect(),
+                dropped,
                 added,
-                removed: only_in(old, new),
+                removed: old.only_here(new),
                 needs: [old_file.facts.strictest_need(), file.facts.strictest_need()],
                 runtimes: [old.runtime.clone(), new.runtime.clone()],
             });

@@ -59,12 +59,12 @@ impl<'a> Known<'a> {
                 .insert(kernels[0].template.as_str(), KnownTemplate { kernels, worst, devices });
         }
         let mut kernels: HashMap<_, _> = file.kernels.iter().map(|it| (it.identity, it)).collect();
-        let (gone, new) = (unmatched(file, other), unmatched(other, file));
-        kernels.extend(sole_pairs(&gone, &new).map(|(old, new)| (new.identity, old)));
-
-        let (gone, new) = (of_own_templates(file, other), of_own_templates(other, file));
+        for (old, new) in sole_pairs(&unmatched(file, other), &unmatched(other, file)) {
+            kernels.insert(new.identity, old);
+        }
         let mut renamed = BTreeMap::new();
-        for (old, new) in sole_pairs(&gone, &new) {
+        for (old, new) in sole_pairs(&of_own_templates(file, other), &of_own_templates(other, file))
+        {
             kernels.insert(new.identity, old);
             renamed.insert(new.template.clone(), old.template.as_str());
         }
@@ -93,16 +93,16 @@ impl<'a> Known<'a> {
     /// Kernels whose figures fell far enough that the baseline would let a real regression through,
     /// and that got worse in nothing.
     pub fn improved_kernels(&self, now: &FileRecord) -> usize {
-        let has_improved = |kernel: &&KernelRecord| {
-            let Some(old) = self.kernel(kernel.identity) else { return false };
-            let has_fallen = |(resource, [known, now]): (Resource, [u64; 2])| match resource {
-                Resource::Registers => now.saturating_add(REGISTER_NOISE) < known,
-                Resource::Local | Resource::Shared => now < known,
-                Resource::Spills | Resource::Code => false,
-            };
-            kernel.figures_since(old).any(has_fallen) && !kernel.is_worse_than(old)
-        };
-        now.kernels.iter().filter(has_improved).count()
+        let mut improved = 0;
+        for kernel in &now.kernels {
+            if let Some(old) = self.kernel(kernel.identity)
+                && kernel.figures_since(old).into_iter().any(has_fallen)
+                && !kernel.is_worse_than(old)
+            {
+                improved += 1;
+            }
+        }
+        improved
     }
 
     /// What a row's figure is compared with. `None` for a kernel of a new template, or a figure that
@@ -116,14 +116,18 @@ impl<'a> Known<'a> {
     }
 
     fn find_figure(&self, row: &Row, resource: Resource) -> Option<(u64, Basis)> {
-        let (name, target, class) = (row.kernel.name, row.slot.target, row.function.class);
+        let name = row.kernel.name;
+        let target = row.slot.target;
+        let class = row.function.class;
         if let Some(kernel) = self.kernel(name.identity()) {
+            if let Some(figure) = kernel.figure(target, resource)
+                && !kernel.is_outdone_by(class, target)
+            {
+                return Some((figure, Basis::Kernel));
+            }
             let elsewhere =
-                || kernel.figures().filter_map(|(_, figures)| figures.get(resource)).max();
-            let here =
-                kernel.figure(target, resource).filter(|_| !kernel.is_outdone_by(class, target));
-            let here = here.map(|figure| (figure, Basis::Kernel));
-            return here.or_else(|| Some((elsewhere()?, Basis::OtherArchitectures)));
+                kernel.figures().filter_map(|(_, figures)| figures.get(resource)).max()?;
+            return Some((elsewhere, Basis::OtherArchitectures));
         }
         let template = self.known_template(name.template())?;
         let basis = match template.devices.get(&target.device().renamed()) {
@@ -172,4 +176,12 @@ fn of_own_templates<'a>(file: &'a FileRecord, other: &FileRecord) -> Groups<'a> 
         other.templates().map(|kernels| kernels[0].template.as_str()).collect();
     let own = file.templates().filter(|kernels| !known.contains(kernels[0].template.as_str()));
     grouped(own.flatten(), |it| it.signature)
+}
+
+fn has_fallen((resource, [known, now]): (Resource, [u64; 2])) -> bool {
+    match resource {
+        Resource::Registers => now.saturating_add(REGISTER_NOISE) < known,
+        Resource::Local | Resource::Shared => now < known,
+        Resource::Spills | Resource::Code => false,
+    }
 }

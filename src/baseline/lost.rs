@@ -1,7 +1,11 @@
 //! The files of a baseline that a run looked for, and did not find.
 //!
-//! A baseline can cover more than a run does. Each file or package that is in both shows where the
-//! run's package or folder lies among the baseline's paths, and only files below that can be lost.
+//! A baseline can cover more than a run does. Say that it has `dist/a.whl!x.so`, `dist/a.whl!y.so` and
+//! `dist/b.whl!z.so`, and that a job checks only `a.whl`, which now holds only `x.so`. Then `y.so` is
+//! lost, and `z.so` is not.
+//!
+//! Each file or package that is in both builds is an `Anchor`. It shows where the run's package or folder
+//! lies among the baseline's paths, and only files below that can be lost.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
@@ -31,79 +35,140 @@ struct Anchor<'a> {
     new: String,
 }
 
+/// Where a file lies, whatever its version.
+#[derive(PartialEq, Eq, Hash)]
+struct LastingPlace {
+    /// The folder that was searched.
+    base: String,
+    name: String,
+}
+
+impl LastingPlace {
+    fn of(place: &Place) -> Self {
+        Self { base: place.base().into(), name: place.lasting_name() }
+    }
+}
+
+/// The new build, arranged to say what became of an old file.
+struct Search<'s> {
+    comparison: &'s Comparison<'s>,
+    build: &'s Build,
+    exclude: &'s Exclusions,
+    /// For each old file, the new ones that it is, or may be.
+    heirs: HashMap<usize, Vec<usize>>,
+    with_code: HashMap<LastingPlace, Vec<usize>>,
+    /// What was excluded, or could not be read.
+    passed_over: HashSet<LastingPlace>,
+    has_merged_packages: bool,
+}
+
+impl<'s> Search<'s> {
+    fn new(comparison: &'s Comparison<'s>, build: &'s Build, exclude: &'s Exclusions) -> Self {
+        let unreadable = build.unreadable.iter().map(|(place, _)| place);
+        let mut search = Self {
+            comparison,
+            build,
+            exclude,
+            heirs: HashMap::new(),
+            with_code: HashMap::new(),
+            passed_over: build.excluded.iter().chain(unreadable).map(LastingPlace::of).collect(),
+            has_merged_packages: comparison.has_merged_packages(),
+        };
+        for (index, fit) in comparison.fits.iter().enumerate() {
+            for &old in fit.indexes() {
+                search.heirs.entry(old).or_default().push(index);
+            }
+            if search.has_code(index) {
+                let place = LastingPlace::of(&comparison.new.records[index].place);
+                search.with_code.entry(place).or_default().push(index);
+            }
+        }
+        search
+    }
+
+    fn has_code(&self, index: usize) -> bool {
+        self.build.files().get(index).is_some_and(|file| file.inventory.holds_code())
+    }
+
+    /// If the old file is lost, where it now lies without its code, or else `expected`.
+    fn lost_at(&self, old: usize, anchor: &Anchor, expected: Place) -> Option<Place> {
+        let mut heirs = self.heirs.get(&old).cloned().unwrap_or_default();
+        heirs.retain(|&heir| self.is_under(anchor, heir));
+        if heirs.iter().any(|&heir| self.has_code(heir)) || self.has_stand_in(anchor, &expected) {
+            return None;
+        }
+        let place = match heirs.first() {
+            Some(&heir) => self.comparison.new.records[heir].place.clone(),
+            None => expected,
+        };
+        if self.is_passed_over(&place) { None } else { Some(place) }
+    }
+
+    /// A package's members are told apart from those of its twin for another Python.
+    fn is_under(&self, anchor: &Anchor, new: usize) -> bool {
+        match &anchor.searched {
+            Searched::Package(package)
+                if !self.has_merged_packages && anchor.old.contains(NESTING) =>
+            {
+                self.comparison.new.records[new].place.is_within(package)
+            }
+            _ => true,
+        }
+    }
+
+    /// What stands in an old file's place may have been paired with a file from elsewhere.
+    fn has_stand_in(&self, anchor: &Anchor, place: &Place) -> bool {
+        let Comparison { old, new, fits, .. } = self.comparison;
+        for &other in self.with_code.get(&LastingPlace::of(place)).into_iter().flatten() {
+            let follows_a_neighbour =
+                fits[other].one().is_some_and(|it| old.names[it].path.starts_with(&anchor.old));
+            if new.records[other].package() == place.package()
+                && self.is_under(anchor, other)
+                && (self.has_merged_packages || !follows_a_neighbour)
+            {
+                return true;
+            }
+        }
+        false
+    }
+
+    /// Whether it, or a package around it, was not looked at.
+    fn is_passed_over(&self, place: &Place) -> bool {
+        let mut around = LastingPlace::of(place);
+        while !self.passed_over.contains(&around) {
+            match around.name.rfind(NESTING) {
+                Some(at) => around.name.truncate(at),
+                None => return self.exclude.excludes(place),
+            }
+        }
+        true
+    }
+}
+
 impl<'a> Comparison<'a> {
     /// `build` is the new side.
     pub fn lost_files(&self, build: &Build, exclude: &Exclusions) -> Vec<Lost<'a>> {
-        let (old, new) = (&self.old, &self.new);
-        let with_kernels = (0..old.records.len()).filter(|&index| old.names[index].has_code);
-        let by_path =
-            BTreeSet::from_iter(with_kernels.map(|index| (old.names[index].path.as_str(), index)));
-        // For each old file, the new ones that it is, or may be.
-        let mut heirs: HashMap<usize, Vec<usize>> = HashMap::new();
-        let mut namesakes: HashMap<_, Vec<usize>> = HashMap::new();
-        let has_code =
-            |index: usize| build.files().get(index).is_some_and(|it| it.inventory.holds_code());
-        for (index, fit) in self.fits.iter().enumerate() {
-            fit.indexes().iter().for_each(|&old| heirs.entry(old).or_default().push(index));
-            if has_code(index) {
-                namesakes.entry(key(&new.records[index].place)).or_default().push(index);
+        let mut by_path = BTreeSet::new();
+        for (index, name) in self.old.names.iter().enumerate() {
+            if name.has_code {
+                by_path.insert((name.path.as_str(), index));
             }
         }
-        let unreadable = build.unreadable.iter().map(|(place, _)| place);
-        let passed_over: HashSet<_> = build.excluded.iter().chain(unreadable).map(key).collect();
-        let is_merged = self.has_merged_packages();
-
+        let search = Search::new(self, build, exclude);
         let mut lost = BTreeMap::new();
         for anchor in self.anchors(build) {
-            let below = by_path
-                .range((anchor.old.as_str(), 0)..)
-                .take_while(|it| it.0.starts_with(&anchor.old));
-            for &(path, index) in below {
-                let Some(place) =
-                    anchor.place(&path[anchor.old.len()..], old.records[index], build)
-                else {
-                    continue;
-                };
-                // A package's members are told apart from those of its twin for another Python.
-                let is_here = |heir: &usize| match &anchor.searched {
-                    Searched::Package(package) if !is_merged && anchor.old.contains(NESTING) => {
-                        new.records[*heir].place.is_within(package)
-                    }
-                    _ => true,
-                };
-                let heirs = Vec::from_iter(
-                    heirs.get(&index).into_iter().flatten().copied().filter(is_here),
-                );
-                // What stands in its place may have been paired with a file from elsewhere.
-                let stands_in = |other: &usize| {
-                    let is_its_neighbours =
-                        |old: usize| self.old.names[old].path.starts_with(&anchor.old);
-                    is_here(other)
-                        && (is_merged || !self.fits[*other].one().is_some_and(is_its_neighbours))
-                };
-                let is_in_package =
-                    |other: &&usize| new.records[**other].package() == place.package();
-                let mut others =
-                    namesakes.get(&key(&place)).into_iter().flatten().filter(is_in_package);
-                if heirs.iter().any(|&heir| has_code(heir)) || others.any(stands_in) {
-                    continue;
-                }
-                let place = heirs.first().map_or(place, |&heir| new.records[heir].place.clone());
-                let (base, whole) = key(&place);
-                let mut around = whole
-                    .match_indices(NESTING)
-                    .map(|(at, _)| &whole[..at])
-                    .chain([whole.as_str()]);
-                if !exclude.excludes(&place)
-                    && !around.any(|name| passed_over.contains(&(base.clone(), name.into())))
+            for &(path, index) in by_path.range((anchor.old.as_str(), 0)..) {
+                let Some(rest) = path.strip_prefix(&anchor.old) else { break };
+                let old = self.old.records[index];
+                if let Some(expected) = anchor.place(rest, old, build)
+                    && let Some(place) = search.lost_at(index, &anchor, expected)
                 {
-                    lost.entry(place.clone()).or_insert(Lost { old: old.records[index], place });
+                    lost.entry(place.clone()).or_insert(Lost { old, place });
                 }
             }
         }
         lost.into_values().collect()
     }
-
     /// Whether the baseline has lost the versions that told two of its packages apart.
     fn has_merged_packages(&self) -> bool {
         let mut names = HashSet::new();
@@ -120,7 +185,8 @@ impl<'a> Comparison<'a> {
     }
 
     fn anchors<'b>(&self, build: &'b Build) -> BTreeSet<Anchor<'b>> {
-        let (mut anchors, mut paired) = (BTreeSet::new(), HashSet::new());
+        let mut anchors = BTreeSet::new();
+        let mut paired = HashSet::new();
         for (package, fit) in self.new.packages.iter().zip(&self.package_fits) {
             let Some(old) = fit.one() else { continue };
             let old = format!("{}{NESTING}", self.old.packages[old].name.path);
@@ -135,19 +201,20 @@ impl<'a> Comparison<'a> {
             let Some(old) = self.fits[index].one().map(|old| &self.old.names[old]) else {
                 continue;
             };
-            let (name, package) = (&self.new.names[index], self.new.records[index].package());
+            let name = &self.new.names[index];
+            let package = self.new.records[index].package();
             let root =
                 package.as_ref().map_or(file.place.base().into(), |it| format!("{it}{NESTING}"));
             let Some(inner) = name.path.strip_prefix(&stored(&root)) else { continue };
             let parts = old.parts_like(name).clamp(1, inner.split(['/', NESTING]).count());
-            let (mut start, mut new) =
-                (old.start(parts), name.start(parts)[name.path.len() - inner.len()..].to_owned());
+            let mut start = old.start(parts);
+            let mut new = name.start(parts)[name.path.len() - inner.len()..].to_owned();
             let searched = match package {
                 Some(package) if paired.contains(&package) => continue,
                 Some(package) => {
                     // A folder can hold other packages, unpacked beside this one.
-                    if let Some(slash) =
-                        old.path[start.len()..].find('/').filter(|_| !start.contains(NESTING))
+                    if !start.contains(NESTING)
+                        && let Some(slash) = old.path[start.len()..].find('/')
                     {
                         new += &old.path[start.len()..][..=slash];
                         start = &old.path[..=start.len() + slash];
@@ -186,9 +253,4 @@ impl Anchor<'_> {
             }
         }
     }
-}
-
-/// The folder that was searched, and the path in it without versions.
-fn key(place: &Place) -> (String, String) {
-    (place.base().into(), place.lasting_name())
 }

@@ -1,9 +1,12 @@
 //! Follows the kernels that have moved to another file of their package.
+//!
+//! When `_C.so` is split and gives `moe` to a new `_moe.so`, the kernel is neither lost nor new. Its old
+//! record is moved to a stand-in for `_moe.so`, so that it is still compared with what it was.
 
 use std::collections::{HashMap, HashSet};
 
+use super::FileRecord;
 use super::comparison::Comparison;
-use super::{FileRecord, KernelRecord};
 use crate::names::Identity;
 
 /// The kernels and templates that a file has.
@@ -43,51 +46,48 @@ fn follow_within(
     revised: &mut HashMap<usize, FileRecord>,
 ) {
     let files = &comparison.new.snapshot.files;
-    let identities =
-        |file: &'_ FileRecord| Vec::from_iter(file.kernels.iter().map(|it| it.identity));
-    let has_changed = |&&index: &&usize| {
-        comparison.counterpart(index).is_none_or(|old| identities(old) != identities(&files[index]))
-    };
-    let changed = Vec::from_iter(package.iter().filter(has_changed).copied());
-
+    let mut changed = package.to_vec();
+    changed.retain(|&index| {
+        comparison
+            .counterpart(index)
+            .is_none_or(|old| !identities(old).eq(identities(&files[index])))
+    });
     let mut took_kernel: HashMap<Identity, Vec<usize>> = HashMap::new();
     let mut took_template: HashMap<&str, Vec<usize>> = HashMap::new();
     for &index in &changed {
-        let (had, has) = (
-            comparison.counterpart(index).map(Holdings::of).unwrap_or_default(),
-            Holdings::of(&files[index]),
-        );
-        has.kernels
-            .difference(&had.kernels)
-            .for_each(|&it| took_kernel.entry(it).or_default().push(index));
-        has.templates
-            .difference(&had.templates)
-            .for_each(|it| took_template.entry(it).or_default().push(index));
+        let had = comparison.counterpart(index).map(Holdings::of).unwrap_or_default();
+        let has = Holdings::of(&files[index]);
+        for &kernel in has.kernels.difference(&had.kernels) {
+            took_kernel.entry(kernel).or_default().push(index);
+        }
+        for template in has.templates.difference(&had.templates) {
+            took_template.entry(template).or_default().push(index);
+        }
     }
     for &giver in &changed {
         let Some(origin) = comparison.counterpart(giver) else { continue };
-        let (has, mut given) = (Holdings::of(&files[giver]), HashSet::new());
+        let has = Holdings::of(&files[giver]);
+        let mut given = HashSet::new();
         for kernel in origin.kernels.iter().filter(|it| !has.kernels.contains(&it.identity)) {
-            let KernelRecord { identity, template, .. } = kernel;
-            let of_template = || {
-                took_template
-                    .get(template.as_str())
-                    .filter(|_| !has.templates.contains(template.as_str()))
+            let template = kernel.template.as_str();
+            let takers = if let Some(takers) = took_kernel.get_mut(&kernel.identity) {
+                // Taken out, so that a kernel which several files had arrives once.
+                std::mem::take(takers)
+            } else if let Some(takers) = took_template.get(template)
+                && !has.templates.contains(template)
+            {
+                takers.clone()
+            } else {
+                continue;
             };
-            // Taken out, so that a kernel which several files had arrives once.
-            let takers = took_kernel
-                .get_mut(identity)
-                .map(std::mem::take)
-                .or_else(|| of_template().cloned());
-            given.extend(takers.is_some().then_some(*identity));
-            for taker in takers.into_iter().flatten() {
-                let start = || {
-                    comparison
-                        .counterpart(taker)
-                        .cloned()
-                        .unwrap_or_else(|| stand_in(origin, &files[taker]))
-                };
-                revised.entry(taker).or_insert_with(start).kernels.push(kernel.clone());
+            given.insert(kernel.identity);
+            for taker in takers {
+                let record =
+                    revised.entry(taker).or_insert_with(|| match comparison.counterpart(taker) {
+                        Some(own) => own.clone(),
+                        None => stand_in(origin, &files[taker]),
+                    });
+                record.kernels.push(kernel.clone());
             }
         }
         if !given.is_empty() {
@@ -109,4 +109,8 @@ fn stand_in(origin: &FileRecord, new: &FileRecord) -> FileRecord {
         images: new.images.clone(),
         ..FileRecord::default()
     }
+}
+
+fn identities(file: &FileRecord) -> impl Iterator<Item = Identity> {
+    file.kernels.iter().map(|kernel| kernel.identity)
 }

@@ -1,8 +1,12 @@
 //! Which name of one build is which name of another. The closest wins, and nothing is guessed.
+//!
+//! Names are compared without their versions, and those that end alike for longest are paired first:
+//! `two/_C.so` is `a.whl!two/_C.so`, and not `a.whl!one/_C.so`. Among namesakes, `Closeness` decides. A
+//! wheel for `cu128` follows the old one for `cu128`, even if one for `cu118` has a nearer version.
+//! Where two fit equally and differ in content, the answer is a tie.
 
-use std::cell::OnceCell;
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use crate::input::{NESTING, releases_in, without_releases, without_versions};
 
@@ -49,21 +53,44 @@ struct Marks {
     numbers: Vec<u64>,
 }
 
-/// The first field counts the most.
+/// The greatest is the closest, and the first field counts the most.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Closeness {
-    releases: (usize, Reverse<usize>),
-    words: (usize, Reverse<usize>),
+    releases: Overlap,
+    words: Overlap,
     version_gap: Reverse<Vec<u64>>,
     is_beside_sure_ones: bool,
     is_of_a_kind: bool,
 }
 
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Overlap {
+    shared: usize,
+    different: Reverse<usize>,
+}
+
+/// Sorted, the closest is first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Pair {
+    closeness: Reverse<Closeness>,
+    new: usize,
+    old: usize,
+}
+
+/// The indexes of the names on each side that have something in common.
+#[derive(Default)]
+struct Group {
+    old: Vec<usize>,
+    new: Vec<usize>,
+}
+
 impl Candidate {
     /// `own` is the end of `path` that lies in what was searched.
     pub fn new(path: String, own: &str, has_code: bool) -> Self {
-        let lasting = |part| without_versions(part).trim_end_matches(['/', NESTING]).to_owned();
-        let parts = path.split_inclusive(['/', NESTING]).map(lasting).collect();
+        let mut parts = Vec::new();
+        for part in path.split_inclusive(['/', NESTING]) {
+            parts.push(without_versions(part).trim_end_matches(['/', NESTING]).to_owned());
+        }
         Self { parts, own_parts: own.split(['/', NESTING]).count(), path, has_code }
     }
 
@@ -82,20 +109,33 @@ impl Candidate {
         end.map_or("", |(at, _)| &self.path[..=at])
     }
 
+    /// The end of the path that lies in what was searched.
+    fn own_path(&self) -> &str {
+        &self.path[self.start(self.own_parts).len()..]
+    }
+
     fn marks(&self) -> Marks {
         let rest = without_releases(&self.path);
-        let words = || rest.split(|c: char| !c.is_ascii_alphanumeric()).filter(|it| !it.is_empty());
-        let own = without_releases(&self.path[self.start(self.own_parts).len()..]);
         Marks {
             releases: releases_in(&self.path),
-            words: words().filter(|word| word.parse::<u64>().is_err()).map(String::from).collect(),
-            numbers: own.split(|c: char| !c.is_ascii_alphanumeric()).flat_map(str::parse).collect(),
+            words: words(&rest)
+                .filter(|word| word.parse::<u64>().is_err())
+                .map(String::from)
+                .collect(),
+            numbers: words(&without_releases(self.own_path())).flat_map(str::parse).collect(),
         }
     }
 }
 
-fn overlap(a: &BTreeSet<String>, b: &BTreeSet<String>) -> (usize, Reverse<usize>) {
-    (a.intersection(b).count(), Reverse(a.symmetric_difference(b).count()))
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty())
+}
+
+fn overlap(a: &BTreeSet<String>, b: &BTreeSet<String>) -> Overlap {
+    Overlap {
+        shared: a.intersection(b).count(),
+        different: Reverse(a.symmetric_difference(b).count()),
+    }
 }
 
 impl Pairing<'_> {
@@ -105,22 +145,33 @@ impl Pairing<'_> {
         let mut is_taken = vec![false; self.old.len()];
         let longest = self.new.iter().map(|it| it.parts.len()).max().unwrap_or(0);
         for parts in (1..=longest.min(MOST_PARTS)).rev() {
-            let mut groups: HashMap<&[String], [Vec<usize>; 2]> = HashMap::new();
-            for (index, name) in self.new.iter().enumerate().filter(|it| fits[it.0] == Fit::None) {
-                groups.entry(name.ending(parts)).or_default()[1].push(index);
+            let mut groups: HashMap<&[String], Group> = HashMap::new();
+            for (index, name) in self.new.iter().enumerate() {
+                if fits[index] == Fit::None {
+                    groups.entry(name.ending(parts)).or_default().new.push(index);
+                }
             }
-            for (index, name) in self.old.iter().enumerate().filter(|it| !is_taken[it.0]) {
-                if let Some([old, _]) = groups.get_mut(name.ending(parts)) {
-                    old.push(index);
+            for (index, name) in self.old.iter().enumerate() {
+                if !is_taken[index]
+                    && let Some(group) = groups.get_mut(name.ending(parts))
+                {
+                    group.old.push(index);
                 }
             }
             // Of several namesakes, the likeliest lies beside the files that have none.
-            let lone = groups.values().filter(|[old, _]| old.len() == 1);
-            let sure: HashSet<&str> = lone.map(|[old, _]| self.old[old[0]].start(parts)).collect();
-            for [old, new] in groups.values().filter(|[old, _]| !old.is_empty()) {
-                let is_sure = |index: usize| sure.contains(self.old[index].start(parts));
-                for (index, fit) in self.among_namesakes(old, new, &is_sure) {
-                    fit.indexes().iter().for_each(|&old| is_taken[old] = true);
+            let mut sure = HashSet::new();
+            for group in groups.values() {
+                if let [only] = group.old[..] {
+                    sure.insert(self.old[only].start(parts));
+                }
+            }
+            for Group { old, new } in groups.values().filter(|group| !group.old.is_empty()) {
+                for (index, fit) in
+                    self.among_namesakes(old, new, &|it| sure.contains(it.start(parts)))
+                {
+                    for &old in fit.indexes() {
+                        is_taken[old] = true;
+                    }
                     fits[index] = fit;
                 }
             }
@@ -131,19 +182,23 @@ impl Pairing<'_> {
 
     /// A build for one more Python is compared with a twin that already has a counterpart.
     fn share(&self, fits: &mut [Fit]) {
-        let mut twins: HashMap<_, [Vec<usize>; 2]> = HashMap::new();
-        for (index, name) in self.new.iter().enumerate().filter(|it| fits[it.0] == Fit::None) {
-            twins.entry(self.twin_key(name)).or_default()[1].push(index);
+        let mut twins: HashMap<_, Group> = HashMap::new();
+        for (index, name) in self.new.iter().enumerate() {
+            if fits[index] == Fit::None {
+                twins.entry(self.twin_key(name)).or_default().new.push(index);
+            }
         }
         if twins.is_empty() {
             return;
         }
         for (index, name) in self.old.iter().enumerate() {
-            if let Some([old, _]) = twins.get_mut(&self.twin_key(name)) {
-                old.push(index);
+            if let Some(group) = twins.get_mut(&self.twin_key(name)) {
+                group.old.push(index);
             }
         }
-        for [old, new] in twins.values().filter(|[old, new]| old.len() * new.len() <= MOST_RIVALS) {
+        for Group { old, new } in
+            twins.values().filter(|it| it.old.len() * it.new.len() <= MOST_RIVALS)
+        {
             for &index in new {
                 for (index, fit) in self.among_namesakes(old, &[index], &|_| false) {
                     fits[index] = fit;
@@ -162,7 +217,7 @@ impl Pairing<'_> {
         &self,
         old: &[usize],
         new: &[usize],
-        is_sure: &dyn Fn(usize) -> bool,
+        is_sure: &dyn Fn(&Candidate) -> bool,
     ) -> Vec<(usize, Fit)> {
         if let (&[old], &[new]) = (old, new) {
             return vec![(new, Fit::One(old))];
@@ -170,43 +225,28 @@ impl Pairing<'_> {
         if old.len() * new.len() > MOST_RIVALS {
             return self.by_equal_paths(old, new);
         }
-        let old_marks = Vec::from_iter(old.iter().map(|&index| self.old[index].marks()));
-        let mut pairs = Vec::new();
-        for &new in new {
-            let now = self.new[new].marks();
-            for (&old, was) in old.iter().zip(&old_marks) {
-                let gaps = was.numbers.iter().zip(&now.numbers).map(|(a, b)| a.abs_diff(*b));
-                let closeness = Closeness {
-                    releases: overlap(&was.releases, &now.releases),
-                    words: overlap(&was.words, &now.words),
-                    version_gap: Reverse(gaps.collect()),
-                    is_beside_sure_ones: is_sure(old),
-                    is_of_a_kind: self.old[old].has_code == self.new[new].has_code,
-                };
-                pairs.push((Reverse(closeness), new, old));
+        let mut fits: HashMap<usize, Fit> = HashMap::new();
+        let mut taken: HashSet<usize> = HashSet::new();
+        let mut fingerprints = HashMap::new();
+        for equals in
+            self.closest_first(old, new, is_sure).chunk_by(|a, b| a.closeness == b.closeness)
+        {
+            // For each new name that is still free, the old ones that are too.
+            let mut choices: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
+            for pair in equals {
+                if !fits.contains_key(&pair.new) && !taken.contains(&pair.old) {
+                    choices.entry(pair.new).or_default().push(pair.old);
+                }
             }
-        }
-        pairs.sort();
-        let (mut fits, mut taken): (HashMap<usize, Fit>, HashSet<usize>) = Default::default();
-        let fingerprints = HashMap::<_, _>::from_iter(old.iter().map(|&it| (it, OnceCell::new())));
-        let fingerprint =
-            |index: usize| *fingerprints[&index].get_or_init(|| (self.fingerprint)(index));
-        for equals in pairs.chunk_by(|a, b| a.0 == b.0) {
-            let free = equals.iter().map(|it| (it.1, it.2));
-            let free = Vec::from_iter(
-                free.filter(|(new, old)| !fits.contains_key(new) && !taken.contains(old)),
-            );
-            let wanted: HashSet<usize> = free.iter().map(|it| it.1).collect();
-            let is_contested = free.chunk_by(|a, b| a.0 == b.0).count() > wanted.len();
+            let wanted: HashSet<&usize> = choices.values().flatten().collect();
+            let is_contested = choices.len() > wanted.len();
             let mut tied: Vec<usize> = Vec::new();
-            for own in free.chunk_by(|a, b| a.0 == b.0) {
-                let new = own[0].0;
-                let olds =
-                    Vec::from_iter(own.iter().map(|it| it.1).filter(|it| !taken.contains(it)));
+            for (new, mut olds) in choices {
+                olds.retain(|old| !taken.contains(old));
                 let Some(&first) = olds.first() else { continue };
-                let is_twin = || self.twin_key(self.old[first]) == self.twin_key(self.new[new]);
-                if olds[1..].iter().all(|&it| fingerprint(it) == fingerprint(first))
-                    && (!is_contested || is_twin())
+                if self.are_alike(&olds, &mut fingerprints)
+                    && (!is_contested
+                        || self.twin_key(self.old[first]) == self.twin_key(self.new[new]))
                 {
                     taken.insert(first);
                     fits.insert(new, Fit::One(first));
@@ -220,15 +260,52 @@ impl Pairing<'_> {
         fits.into_iter().collect()
     }
 
+    fn closest_first(
+        &self,
+        old: &[usize],
+        new: &[usize],
+        is_sure: &dyn Fn(&Candidate) -> bool,
+    ) -> Vec<Pair> {
+        let old_marks = Vec::from_iter(old.iter().map(|&index| self.old[index].marks()));
+        let mut pairs = Vec::new();
+        for &new in new {
+            let now = self.new[new].marks();
+            for (&old, was) in old.iter().zip(&old_marks) {
+                let gaps = was.numbers.iter().zip(&now.numbers).map(|(a, b)| a.abs_diff(*b));
+                let closeness = Closeness {
+                    releases: overlap(&was.releases, &now.releases),
+                    words: overlap(&was.words, &now.words),
+                    version_gap: Reverse(gaps.collect()),
+                    is_beside_sure_ones: is_sure(self.old[old]),
+                    is_of_a_kind: self.old[old].has_code == self.new[new].has_code,
+                };
+                pairs.push(Pair { closeness: Reverse(closeness), new, old });
+            }
+        }
+        pairs.sort();
+        pairs
+    }
+
+    /// Whether a choice among these old names makes no difference. A fingerprint is costly, and is kept.
+    fn are_alike(&self, olds: &[usize], fingerprints: &mut HashMap<usize, u64>) -> bool {
+        let mut all = olds
+            .iter()
+            .map(|&old| *fingerprints.entry(old).or_insert_with(|| (self.fingerprint)(old)));
+        olds.len() == 1 || all.next().is_some_and(|first| all.all(|other| other == first))
+    }
+
     fn by_equal_paths(&self, old: &[usize], new: &[usize]) -> Vec<(usize, Fit)> {
-        let own = |name: &Candidate| name.path[name.start(name.own_parts).len()..].to_owned();
-        let by_path: HashMap<String, usize> =
-            old.iter().map(|&it| (own(self.old[it]), it)).collect();
-        let fit = |index: usize| match by_path.get(&own(self.new[index])) {
-            Some(&old) => Fit::One(old),
-            None => Fit::Tie(old.iter().copied().take(2).collect()),
-        };
-        new.iter().map(|&index| (index, fit(index))).collect()
+        let by_path: HashMap<&str, usize> =
+            old.iter().map(|&it| (self.old[it].own_path(), it)).collect();
+        let mut fits = Vec::new();
+        for &index in new {
+            let fit = match by_path.get(self.new[index].own_path()) {
+                Some(&old) => Fit::One(old),
+                None => Fit::Tie(old.iter().copied().take(2).collect()),
+            };
+            fits.push((index, fit));
+        }
+        fits
     }
 }
 

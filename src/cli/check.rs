@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
@@ -138,24 +139,28 @@ struct RequirementFlags {
 
 impl RequirementFlags {
     fn flags(&self) -> Vec<Flag> {
-        let joined = |values: &[String]| (!values.is_empty()).then(|| values.join(","));
-        let given = [
-            ("archs", "archs", joined(&self.archs)),
-            ("gpus", "gpus", joined(&self.gpus)),
-            ("require-ptx", "require-ptx", self.require_ptx.clone()),
-            ("driver", "driver", self.driver.clone()),
-            ("cuda", "cuda", self.cuda.clone()),
-            ("max-registers", "limits.registers", self.max_registers.clone()),
-            ("max-local", "limits.local", self.max_local.clone()),
-            ("baseline", "baseline", self.baseline.clone()),
-        ];
-        let given =
-            given.map(|(name, key, value)| Flag { name, key, values: Vec::from_iter(value) });
-        let with = Flag { name: "with", key: "with", values: self.with.clone() };
-        given.into_iter().chain([with]).filter(|flag| !flag.values.is_empty()).collect()
+        let mut flags = Vec::new();
+        for (name, key, values) in [
+            ("archs", "archs", &self.archs[..]),
+            ("gpus", "gpus", &self.gpus),
+            ("require-ptx", "require-ptx", self.require_ptx.as_slice()),
+            ("driver", "driver", self.driver.as_slice()),
+            ("cuda", "cuda", self.cuda.as_slice()),
+            ("max-registers", "limits.registers", self.max_registers.as_slice()),
+            ("max-local", "limits.local", self.max_local.as_slice()),
+            ("baseline", "baseline", self.baseline.as_slice()),
+        ] {
+            if !values.is_empty() {
+                flags.push(Flag { name, key, values: vec![values.join(",")] });
+            }
+        }
+        // A path can hold a comma.
+        if !self.with.is_empty() {
+            flags.push(Flag { name: "with", key: "with", values: self.with.clone() });
+        }
+        flags
     }
 }
-
 fn report(text: &str) -> Result<(ReportFormat, PathBuf), String> {
     let (format, path) = text
         .split_once('=')
@@ -171,25 +176,7 @@ impl CheckArgs {
             &self.requirements.flags(),
             self.today.unwrap_or_else(today),
         );
-        let mut taken: Vec<PathBuf> = self
-            .policy
-            .paths()
-            .chain(self.paths.iter().map(Path::new))
-            .chain(self.review.changes.as_deref())
-            .map(PathBuf::from)
-            .collect();
-        if let Ok(policy) = &policy {
-            let baseline = rules::baseline(policy).map(|baseline| baseline.value);
-            taken.extend(
-                policy
-                    .artifacts
-                    .iter()
-                    .chain(rules::lenders(policy))
-                    .map(|pattern| &pattern.value)
-                    .chain(baseline)
-                    .map(PathBuf::from),
-            );
-        }
+        let taken = self.inputs(policy.as_ref().ok());
         let repository = Repository::around_working_directory();
         let (mut outcome, snapshot) = policy
             .and_then(|policy| self.check(policy, &repository))
@@ -229,6 +216,22 @@ impl CheckArgs {
         Ok(outcome.verdict())
     }
 
+    /// The files that no report may replace.
+    fn inputs(&self, policy: Option<&Policy>) -> Vec<PathBuf> {
+        let mut paths: Vec<PathBuf> = self.policy.paths().map(PathBuf::from).collect();
+        paths.extend(self.paths.iter().map(PathBuf::from));
+        paths.extend(self.review.changes.clone());
+        if let Some(policy) = policy {
+            for pattern in policy.artifacts.iter().chain(rules::lenders(policy)) {
+                paths.push(PathBuf::from(&pattern.value));
+            }
+            if let Some(baseline) = rules::baseline(policy) {
+                paths.push(PathBuf::from(baseline.value));
+            }
+        }
+        paths
+    }
+
     /// Also gives the build's snapshot, if one was asked for and can be had.
     fn check(
         &self,
@@ -236,18 +239,13 @@ impl CheckArgs {
         repository: &Repository,
     ) -> super::Fallible<(Outcome, Option<Snapshot>)> {
         policy.exclude.extend(self.exclude.clone());
-        let (mut skipped, mut is_first) = (None, false);
+        let mut skipped = BTreeSet::new();
         if self.review.no_baseline {
-            let keys = Vec::from_iter(
-                policy.drop_key("baseline").into_iter().map(|key| format!("`{key}`")),
-            );
-            skipped = (!keys.is_empty())
-                .then(|| format!("there is no baseline, so {} was not judged", prose::list(&keys)));
-            policy.awaits_baseline = skipped.is_some() && self.review.snapshot.is_some();
-            // A first run may have nothing to do but to save its snapshot.
-            is_first = policy.requirements().next().is_none() && self.review.snapshot.is_some();
+            skipped = policy.drop_key("baseline");
+            let would_compare = !skipped.is_empty() || policy.requirements().next().is_none();
+            policy.awaits_baseline = would_compare && self.review.snapshot.is_some();
         }
-        let contradictions = if is_first { Vec::new() } else { policy.contradictions() };
+        let contradictions = policy.contradictions();
         if !contradictions.is_empty() {
             return Err(Failure(contradictions));
         }
@@ -267,7 +265,7 @@ impl CheckArgs {
                 _ => Regressions::Judged,
             },
             is_unreviewed: self.review.unreviewed_baseline,
-            way_to_accept: self.way_to_accept(&policy),
+            own_way_to_accept: self.way_to_accept(&policy),
         };
         let mut formats = self.report.iter().map(|(format, _)| format).chain([&self.format]);
         let judging = Judging {
@@ -277,7 +275,10 @@ impl CheckArgs {
             is_last: true,
         };
         let (mut outcome, snapshot) = judging.judge(&policy, &review)?;
-        outcome.notes.extend(skipped);
+        if !skipped.is_empty() {
+            let keys = prose::list(skipped.iter().map(|key| format!("`{key}`")));
+            outcome.notes.push(format!("there is no baseline, so {keys} was not judged"));
+        }
         Ok((outcome, snapshot))
     }
 
@@ -287,11 +288,10 @@ impl CheckArgs {
         if !holds_snapshot(baseline) {
             return Some("check again with `--accept-changes`".into());
         }
-        let quoted = |word: &str| shlex::try_quote(word).map_or(word.into(), String::from);
         let mut words = Vec::from_iter(self.paths.iter().map(|path| quoted(path)));
-        words.extend(
-            self.policy.policy.iter().map(|path| format!("-p {}", quoted(&path.to_string_lossy()))),
-        );
+        if let Some(path) = &self.policy.policy {
+            words.push(format!("-p {}", quoted(&path.to_string_lossy())));
+        }
         let is_told = !words.is_empty() || self.requirements.baseline.is_some();
         words.push(format!("-o {}", quoted(baseline)));
         is_told
@@ -306,4 +306,8 @@ fn changes(path: &Path, repository: &Repository) -> Result<Changes, Problem> {
     bytes.and_then(|bytes| Changes::parse(&decode(&bytes), &repository.top())).map_err(|cause| {
         Problem::new(format!("cannot read the changes in {}: {cause}", path.display()))
     })
+}
+
+fn quoted(word: &str) -> String {
+    shlex::try_quote(word).map_or(word.into(), String::from)
 }

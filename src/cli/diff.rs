@@ -1,7 +1,7 @@
+use super::Fallible;
 use super::output::TableFormat;
 use super::policy_file::{self, PolicyFile, today};
 use super::reading::{Reading, take_snapshot};
-use super::{Fallible, output};
 use crate::baseline::Comparison;
 use crate::baseline::diff::Diff;
 use crate::diagnostic::Problem;
@@ -81,10 +81,13 @@ impl DiffArgs {
                 .into());
         }
         let changes = Diff::new(&comparison, &comparison.host_changes());
-        Ok(output::print(self.format == TableFormat::Text, |out| match self.format {
-            TableFormat::Text => diff::text::write(&changes, self.all, out),
-            TableFormat::Markdown => diff::markdown::write(&changes, out),
-            TableFormat::Json => diff::json::write(&changes, out),
-        })?)
+        let extent = match self.format {
+            TableFormat::Markdown => diff::ON_A_PAGE,
+            _ if self.all => diff::WHOLE,
+            _ => diff::ON_A_SCREEN,
+        };
+        Ok(self
+            .format
+            .print(|| diff::document(&changes, extent), |out| diff::json::write(&changes, out))?)
     }
 }

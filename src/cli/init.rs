@@ -58,13 +58,12 @@ impl InitArgs {
                 .map(|()| Verdict::Pass);
         }
         let file = PolicyFile { policy: self.output };
-        let absent = || {
-            Problem::new("there is no policy to update")
-                .with_hint("write one with `cudagate init PATH`")
+        let Some(path) = file.paths().next() else {
+            let problem = Problem::new("there is no policy to update");
+            return Err(problem.with_hint("write one with `cudagate init PATH`").into());
         };
-        update::run(file.paths().next().ok_or_else(absent)?, &self.paths, &self.reading)
+        update::run(path, &self.paths, &self.reading)
     }
-
     fn write(&self, path: &Path) -> Fallible {
         // A new cudagate.yml would hide a policy under one of the other usual names.
         let hidden =
@@ -94,10 +93,8 @@ impl InitArgs {
             refusal = fault(&text, &build_code);
             if refusal.is_none() {
                 output::save(path, false, |out| out.write_all(text.as_bytes()))?;
-                let (path, lines) = (
-                    printable(&path.to_string_lossy()),
-                    prose::count(text.lines().count(), "line"),
-                );
+                let path = printable(&path.to_string_lossy());
+                let lines = prose::count(text.lines().count(), "line");
                 return Ok(output::print_text(&format!(
                     "wrote {path} ({lines}); read it, then run `cudagate check`\n"
                 ))?);
@@ -140,15 +137,16 @@ fn lasting_pattern(path: &str, build: &Build) -> String {
     let slashed = slashed.trim_end_matches('/');
     let (folder, name) = slashed.rsplit_once('/').unwrap_or((".", slashed));
     let by_name = format!("{}/{}", globset::escape(folder), lasting_glob(name));
-    let everywhere = Some(lasting_glob(slashed)).filter(|glob| glob.contains('/'));
-    let finds_only_ours = |glob: &String| {
-        let found = Discovery::of([glob.as_str()], &Exclusions::default()).matches;
-        let is_ours = |file: &str| {
-            build.matches.iter().any(|ours| ours.place.file.trim_end_matches('/') == file)
-        };
-        glob.contains('*')
-            && !found.is_empty()
-            && found.iter().all(|found| is_ours(&found.place.file))
-    };
-    everywhere.into_iter().chain([by_name]).find(finds_only_ours).unwrap_or_else(|| slashed.into())
+    for glob in [lasting_glob(slashed), by_name] {
+        if glob.contains('/') && glob.contains('*') && finds_only(&glob, build) {
+            return glob;
+        }
+    }
+    slashed.into()
+}
+
+fn finds_only(glob: &str, build: &Build) -> bool {
+    let found = Discovery::of([glob], &Exclusions::default()).matches;
+    let ours = Vec::from_iter(build.matches.iter().map(|it| it.place.file.trim_end_matches('/')));
+    !found.is_empty() && found.iter().all(|found| ours.contains(&found.place.file.as_str()))
 }

@@ -7,9 +7,8 @@ use super::{Failure, Fallible};
 use crate::baseline::Snapshot;
 use crate::changes::Changes;
 use crate::device_code::BuildCode;
-use crate::diagnostic::Problem;
-use crate::fault::Fault;
-use crate::input::{Build, Discovery, Exclusions, Extras, Place};
+use crate::diagnostic::{Origin, Problem};
+use crate::input::{Build, Discovery, Exclusions, Extras};
 use crate::parse::Depth;
 use crate::policy::Policy;
 use crate::prose;
@@ -26,29 +25,23 @@ pub(super) struct Judging<'a> {
 impl Judging<'_> {
     fn baseline(&self, policy: &Policy) -> Fallible<Option<Snapshot>> {
         let Some(baseline) = rules::baseline(policy) else { return Ok(None) };
-        let at_setting = |problem: Problem| problem.at(&baseline.written.origin);
         let snapshot = self.reading.snapshot_of(baseline.value, &policy.exclude);
-        snapshot
-            .map(Some)
-            .map_err(|Failure(problems)| Failure(problems.into_iter().map(at_setting).collect()))
+        snapshot.map(Some).map_err(|failure| at(failure, &baseline.setting.origin))
     }
-
     pub fn judge(&self, policy: &Policy, review: &Review) -> Fallible<(Outcome, Option<Snapshot>)> {
         let mut baseline = self.baseline(policy)?;
         let with = rules::lenders(policy);
         let lenders = self.reading.lenders(&Vec::from_iter(with.iter().map(|it| it.value.clone())));
-        let lenders = lenders.map_err(|Failure(problems)| {
-            Failure(problems.into_iter().map(|problem| problem.at(&with[0].origin)).collect())
-        })?;
-        let patterns = || policy.artifacts.iter().map(|pattern| pattern.value.as_str());
-        let discovery = Discovery::of(patterns(), &policy.exclude);
-        let unmatched = discovery.failures.iter().map(|(index, message)| {
-            let origin = Some(policy.artifacts[*index].origin.clone())
-                .filter(|origin| origin.location().is_some());
-            Problem { origin, ..Problem::new(message) }
-        });
-        let mut problems: Vec<Problem> = unmatched.collect();
+        let lenders = lenders.map_err(|failure| at(failure, &with[0].origin))?;
 
+        let paths = Vec::from_iter(policy.artifacts.iter().map(|pattern| pattern.value.clone()));
+        let discovery = Discovery::of(paths.iter().map(String::as_str), &policy.exclude);
+        let mut problems = Vec::new();
+        for (index, message) in &discovery.failures {
+            let origin = &policy.artifacts[*index].origin;
+            let problem = Problem::new(message);
+            problems.push(if origin.location().is_some() { problem.at(origin) } else { problem });
+        }
         let plan = Plan::new(policy, &discovery);
         let depths = |place: &_, inventory: &_| match self.takes_snapshot {
             true => Depth::Counts.throughout(inventory),
@@ -61,7 +54,7 @@ impl Judging<'_> {
             watched: review.changes.as_ref().map(Changes::watched_lines),
             skips_amd: !rules::names_amd(policy),
         };
-        let paths = Vec::from_iter(patterns().map(String::from));
+
         let mut build = ManuallyDrop::new(self.reading.read_any_vendor(
             discovery,
             &paths,
@@ -69,12 +62,13 @@ impl Judging<'_> {
             &depths,
             extras,
         ));
-        baseline.iter_mut().filter(|_| build.skips_amd).for_each(Snapshot::forget_amd);
-        build.lenders = lenders;
-        if build.files().is_empty()
-            && !build.excluded.is_empty()
-            && self.has_device_code(patterns())
+        if build.skips_amd
+            && let Some(baseline) = &mut baseline
         {
+            baseline.forget_amd();
+        }
+        build.lenders = lenders;
+        if build.files().is_empty() && !build.excluded.is_empty() && self.has_device_code(&paths) {
             problems.push(Problem::new("`exclude` leaves no device code to judge"));
         }
         let build_code = ManuallyDrop::new(BuildCode::new(&build));
@@ -98,26 +92,32 @@ impl Judging<'_> {
         Ok((outcome, snapshot))
     }
 
-    fn has_device_code<'a>(&self, patterns: impl Iterator<Item = &'a str>) -> bool {
+    fn has_device_code(&self, paths: &[String]) -> bool {
         let nothing = Exclusions::default();
-        let headers = |_: &_, inventory: &_| Depth::Header.throughout(inventory);
-        !self
-            .reading
-            .read(Discovery::of(patterns, &nothing), &nothing, &headers, Extras::default())
-            .files()
-            .is_empty()
+        let discovery = Discovery::of(paths.iter().map(String::as_str), &nothing);
+        let build = self.reading.read(
+            discovery,
+            &nothing,
+            &|_, it| Depth::Header.throughout(it),
+            Extras::default(),
+        );
+        !build.files().is_empty()
     }
 }
 
 /// The matrix needs images that the verdict did not, so a fault in one of those is only a note.
 fn add_matrix(policy: &Policy, build: &mut Build, outcome: &mut Outcome) {
     let faults = build.take_in_the_rest();
-    let note = |(place, fault): &(Place, Fault)| {
+    let notes = faults.iter().map(|(place, fault)| {
         format!(
             "the matrix is incomplete for {}, in a part that the policy does not need: {fault}",
             place.short()
         )
-    };
-    outcome.notes.extend(prose::first(3, "such fault", faults.iter().map(note)));
+    });
+    outcome.notes.extend(prose::first(3, "such fault", notes));
     outcome.matrix = Some(rules::matrix(policy, &BuildCode::new(build)));
+}
+
+fn at(Failure(problems): Failure, origin: &Origin) -> Failure {
+    Failure(problems.into_iter().map(|problem| problem.at(origin)).collect())
 }

@@ -14,6 +14,7 @@ use crate::files::open;
 use crate::input::is_artifact;
 use crate::parse::format::LONG_HEAD_BYTES;
 use crate::printable::printable;
+use crate::report::Document;
 use cudagate_source::is_source_name;
 
 /// The formats of the commands that print a table.
@@ -22,6 +23,20 @@ pub(super) enum TableFormat {
     Text,
     Markdown,
     Json,
+}
+
+impl TableFormat {
+    pub fn print(
+        self,
+        document: impl FnOnce() -> Document,
+        write_json: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> Result<(), Problem> {
+        match self {
+            Self::Text => print(true, |out| document().write_text(out)),
+            Self::Markdown => print_text(&document().markdown()),
+            Self::Json => print(false, write_json),
+        }
+    }
 }
 
 /// `is_styled` says that the text has ANSI styles, which only a terminal is given.

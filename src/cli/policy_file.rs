@@ -38,15 +38,13 @@ impl PolicyFile {
         if let (Some(path), Some(start)) = (path, &policy.start) {
             for other in paths.filter(|other| other.canonicalize().ok() != path.canonicalize().ok())
             {
-                policy.ignored.push(Ignored {
-                    message: format!(
-                        "{} is not read, since {} comes first",
-                        other.display(),
-                        path.display()
-                    ),
-                    cure: "merge the two, or choose one with -p".into(),
-                    origin: Origin::Policy(start.clone()),
-                });
+                let message = format!(
+                    "{} is not read, since {} comes first",
+                    other.display(),
+                    path.display()
+                );
+                let cure = "merge the two, or choose one with -p";
+                policy.ignored.push(Ignored::new(message, cure, Origin::Policy(start.clone())));
             }
         }
         if !artifacts.is_empty() {

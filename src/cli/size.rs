@@ -1,6 +1,6 @@
 use super::output::TableFormat;
 use super::reading::{self, Reading};
-use super::{Fallible, FlagValues, output};
+use super::{Fallible, FlagValues};
 use crate::device_code::cut::Shapes;
 use crate::device_code::{BuildCode, sizes};
 use crate::diagnostic::Problem;
@@ -59,10 +59,6 @@ impl SizeArgs {
         });
         let total_bytes = build.opened.iter().map(|opened| opened.bytes).sum();
         let sizes = Sizes { total_bytes, archs, templates: sizes::by_template(build.files()), cut };
-        Ok(output::print(self.format == TableFormat::Text, |out| match self.format {
-            TableFormat::Text => size::write_text(&sizes, self.top, out),
-            TableFormat::Markdown => size::write_markdown(&sizes, self.top, out),
-            TableFormat::Json => size::write_json(&sizes, out),
-        })?)
+        Ok(self.format.print(|| sizes.document(self.top), |out| size::write_json(&sizes, out))?)
     }
 }

@@ -3,7 +3,7 @@ use std::path::Path;
 
 use super::output::TableFormat;
 use super::reading::{self, Reading};
-use super::{Fallible, FlagValues, output};
+use super::{Fallible, FlagValues};
 use crate::device_code::support_table::SupportTable;
 use crate::device_code::{BuildCode, probe};
 use crate::diagnostic::Problem;
@@ -75,13 +75,13 @@ impl SupportArgs {
         }
         let exclude = Exclusions::new(self.exclude);
         let drivers = self.driver.map_or(Drivers::Any, Drivers::Only);
-        let machines =
-            |gpus: Vec<Gpu>| Vec::from_iter(gpus.into_iter().map(|it| Machine::new(it, drivers)));
-        let is_question = !self.gpus.is_empty();
-        let mut asked =
-            machines(if is_question { self.gpus.concat() } else { Gpu::common().collect() });
 
-        let plan = |place: &_, inventory: &_| probe::depths(place, inventory, &asked);
+        let is_question = !self.gpus.is_empty();
+        let mut asked = machines(
+            if is_question { self.gpus.concat() } else { Gpu::common().collect() },
+            drivers,
+        );
+
         let discovery = reading::discover(&self.paths, &exclude)?;
         let lenders = self.reading.lenders(&self.with)?;
         let skips_amd = is_question && asked.iter().all(|it| it.gpu.vendor() == Vendor::Nvidia);
@@ -90,24 +90,23 @@ impl SupportArgs {
             discovery,
             &self.paths,
             &exclude,
-            &plan,
+            &|place, inventory| probe::depths(place, inventory, &asked),
             extras,
         ));
         build.lenders = lenders;
         let build_code = ManuallyDrop::new(BuildCode::new(&build));
         if !is_question {
-            asked = machines(build_code.usual_gpus());
+            asked = machines(build_code.usual_gpus(), drivers);
         }
         let table = SupportTable::new(&build_code, &asked);
         if table.rows.is_empty() {
             reading::fail_on_unreadable(&build)?;
             return Err(reading::no_device_code(&self.paths).into());
         }
-        output::print(self.format == TableFormat::Text, |out| match self.format {
-            TableFormat::Text => support::write_text(&table, is_question, out),
-            TableFormat::Markdown => support::write_markdown(&table, out),
-            TableFormat::Json => support::write_json(&table, out),
-        })?;
+        self.format.print(
+            || support::document(&table, is_question),
+            |out| support::write_json(&table, out),
+        )?;
         reading::fail_on_unreadable(&build)?;
         Ok(match is_question {
             true if (0..asked.len()).any(|column| table.failing(column) > 0) => Verdict::Fail,
@@ -115,4 +114,8 @@ impl SupportArgs {
             _ => Verdict::Pass,
         })
     }
+}
+
+fn machines(gpus: Vec<Gpu>, drivers: Drivers) -> Vec<Machine> {
+    gpus.into_iter().map(|gpu| Machine::new(gpu, drivers)).collect()
 }

@@ -34,27 +34,9 @@ pub(super) fn run(path: &Path, artifacts: &[String], reading: &Reading) -> Falli
         Problem::new(format!("cannot add to {shown}, since it is not UTF-8"))
             .with_hint("save it as UTF-8")
     })?;
-    let judge = |text: &str| -> Fallible<Outcome> {
-        let text = text.trim_start_matches('\u{feff}');
-        let mut policy =
-            Policy::parse(Some((&shown, text)), &[], today(), &VOCABULARY).map_err(Failure)?;
-        if !artifacts.is_empty() {
-            policy.replace_artifacts(artifacts);
-        }
-        match policy.contradictions() {
-            problems if !problems.is_empty() => return Err(Failure(problems)),
-            _ if rules::judges_artifacts(&policy) => {
-                drop(policy_file::artifacts(&policy, "check")?)
-            }
-            _ => {}
-        }
-        let judging =
-            Judging { reading, shows_matrix: false, takes_snapshot: false, is_last: false };
-        Ok(judging.judge(&policy, &Review::default())?.0)
-    };
-
-    let (mut text, mut accepted) = (original.clone(), Vec::new());
-    let mut outcome = judge(&text)?;
+    let mut text = original.clone();
+    let mut accepted = Vec::new();
+    let mut outcome = judge(&shown, &text, artifacts, reading)?;
     for _ in 0..MOST_ROUNDS {
         let errors = Vec::from_iter(outcome.findings.iter().filter(|it| it.level == Level::Error));
         if errors.is_empty()
@@ -64,15 +46,37 @@ pub(super) fn run(path: &Path, artifacts: &[String], reading: &Reading) -> Falli
             break;
         }
         accepted.extend(errors.iter().map(|it| described(it)));
-        let items = items(&errors);
-        let unfit = || {
-            let problem = Problem::new(format!("cannot add to {shown} without changing its lines"));
-            problem.with_hint(
-                "write it with one key on each line, and `overrides` as a list of `-` items",
-            )
-        };
-        text = with_overrides(&text, &items).ok_or_else(unfit)?;
-        outcome = judge(&text).map_err(|_| unfit())?;
+        text = with_overrides(&text, &items(&errors)).ok_or_else(|| unfit(&shown))?;
+        outcome = judge(&shown, &text, artifacts, reading).map_err(|_| unfit(&shown))?;
+    }
+
+    fn judge(
+        shown: &str,
+        text: &str,
+        artifacts: &[String],
+        reading: &Reading,
+    ) -> Fallible<Outcome> {
+        let file = Some((shown, text.trim_start_matches('\u{feff}')));
+        let mut policy = Policy::parse(file, &[], today(), &VOCABULARY).map_err(Failure)?;
+        if !artifacts.is_empty() {
+            policy.replace_artifacts(artifacts);
+        }
+        let contradictions = policy.contradictions();
+        if !contradictions.is_empty() {
+            return Err(Failure(contradictions));
+        }
+        if rules::judges_artifacts(&policy) {
+            policy_file::artifacts(&policy, "check")?;
+        }
+        let judging =
+            Judging { reading, shows_matrix: false, takes_snapshot: false, is_last: false };
+        let (outcome, _) = judging.judge(&policy, &Review::default())?;
+        Ok(outcome)
+    }
+
+    fn unfit(shown: &str) -> Problem {
+        Problem::new(format!("cannot add to {shown} without changing its lines"))
+            .with_hint("write it with one key on each line, and `overrides` as a list of `-` items")
     }
     if outcome.verdict() != Verdict::Pass {
         return refuse(outcome, &shown);
@@ -108,15 +112,16 @@ fn items(errors: &[&Finding]) -> String {
         if let Some(setting) = entries.last_mut().filter(|it| it.starts_with("rules:")) {
             *setting = format!("rules: {{{}: warning}}", finding.rule);
         }
-        let is_alike = |it: &&mut Addition| {
-            it.entries == entries && it.files.is_empty() == waiver.files.is_empty()
-        };
-        match additions.iter_mut().find(is_alike) {
+        let alike = additions
+            .iter_mut()
+            .find(|it| it.entries == entries && it.files.is_empty() == waiver.files.is_empty());
+        match alike {
             Some(addition) => {
-                let new = Vec::from_iter(
-                    waiver.files.iter().filter(|it| !addition.files.contains(it)).cloned(),
-                );
-                addition.files.extend(new);
+                for file in &waiver.files {
+                    if !addition.files.contains(file) {
+                        addition.files.push(file.clone());
+                    }
+                }
             }
             None => {
                 let comment = printable(&shorten(&finding.message, 110));
@@ -124,17 +129,13 @@ fn items(errors: &[&Finding]) -> String {
             }
         }
     }
-    let text = |Addition { files, entries, comment }| {
-        item(
-            files_entry(&files)
-                .into_iter()
-                .chain(entries)
-                .chain([explained("reason: TODO".into(), &comment)]),
-        )
-    };
-    prose::join(additions.into_iter().map(text), "\n")
+    let mut items = Vec::new();
+    for Addition { files, mut entries, comment } in additions {
+        entries.push(explained("reason: TODO".into(), &comment));
+        items.push(item(files_entry(&files).into_iter().chain(entries)));
+    }
+    items.join("\n")
 }
-
 /// A build that is broken shapes no part of the policy.
 fn refuse(mut outcome: Outcome, shown: &str) -> Fallible<Verdict> {
     if !outcome.problems.is_empty() {

@@ -41,6 +41,26 @@ struct Aftermath {
     driver: Option<Driver>,
 }
 
+/// The harm that a cut does, in kernels times GPUs. The first field counts the most.
+#[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Price {
+    lost: usize,
+    jit_on_listed: usize,
+    jit_on_any: usize,
+}
+
+/// One more architecture to drop. The least is taken.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Step {
+    price: Price,
+    still_wanted: u64,
+    index: usize,
+}
+
+fn without(codes: &[Arc<Code>], dropped: &[Target]) -> Vec<Arc<Code>> {
+    codes.iter().map(|code| Arc::new(code.without(dropped))).collect()
+}
+
 /// The GPUs that a cut must spare.
 pub(crate) struct Listed<'a> {
     pub gpus: &'a [Gpu],
@@ -90,16 +110,14 @@ impl Shapes {
 
     /// The gravest first.
     pub fn effects(&self, dropped: &[Target]) -> Vec<Effect> {
-        let cut = |codes: &[Arc<Code>]| -> Vec<Arc<Code>> {
-            codes.iter().map(|code| Arc::new(code.without(dropped))).collect()
-        };
-        let files = self.files.iter().map(|it| FileFacts { codes: cut(&it.codes), ..*it });
+        let files =
+            self.files.iter().map(|it| FileFacts { codes: without(&it.codes, dropped), ..*it });
         let hosts = HostFile::all(&Vec::from_iter(files));
         let gpus: Vec<Gpu> = Gpu::known_and_future().map(|gpu| Gpu::typical(gpu.device)).collect();
         let mut aftermaths: Vec<Aftermath> = gpus.iter().map(|_| Aftermath::default()).collect();
         for (index, kernels) in self.kernels.iter().enumerate() {
             for (copies, &count) in kernels {
-                let rest = cut(copies);
+                let rest = without(copies, dropped);
                 for (&gpu, aftermath) in gpus.iter().zip(&mut aftermaths) {
                     let machine = Machine::new(gpu, Drivers::Any);
                     if let Some(before) = load_kernel(copies, &self.hosts[index], machine)
@@ -121,8 +139,10 @@ impl Shapes {
                 }
             }
         }
-        let effect = |((harm, Reverse(kernels)), gpus)| Effect { gpus, harm, kernels };
-        grouped.into_iter().map(effect).collect()
+        grouped
+            .into_iter()
+            .map(|((harm, Reverse(kernels)), gpus)| Effect { gpus, harm, kernels })
+            .collect()
     }
 
     /// Those of `candidates` that save `wanted` bytes with the least harm, above all to the GPUs
@@ -137,32 +157,40 @@ impl Shapes {
             candidates.iter().filter_map(|it| Some((it.target?, it.shipped_bytes))).collect();
         left.sort_by_key(|&(_, bytes)| Reverse(bytes));
         left.truncate(MOST_CANDIDATES);
-        let targets = |cut: &[(Target, u64)]| Vec::from_iter(cut.iter().map(|&(target, _)| target));
-        let saved = |cut: &[(Target, u64)]| cut.iter().map(|&(_, bytes)| bytes).sum::<u64>();
         let mut cut = Vec::new();
-        while saved(&cut) < wanted {
-            let price = |at: usize| {
-                let trial = [&cut[..], &[left[at]]].concat();
-                let price = self.price(&targets(&trial), listed)?;
-                Some((price, Reverse(saved(&trial).min(wanted)), at))
-            };
-            let (.., at) = (0..left.len()).filter_map(price).min()?;
-            cut.push(left.remove(at));
+        let mut saved = 0;
+        while saved < wanted {
+            let mut steps = Vec::new();
+            for (index, &(target, bytes)) in left.iter().enumerate() {
+                let mut dropped = Vec::from_iter(cut.iter().map(|&(target, _)| target));
+                dropped.push(target);
+                if let Some(price) = self.price(&dropped, listed) {
+                    steps.push(Step {
+                        price,
+                        still_wanted: wanted.saturating_sub(saved + bytes),
+                        index,
+                    });
+                }
+            }
+            let (target, bytes) = left.remove(steps.into_iter().min()?.index);
+            cut.push((target, bytes));
+            saved += bytes;
         }
         // An early, harmless step may have become needless.
-        for at in (0..cut.len()).rev() {
-            if saved(&cut) - cut[at].1 >= wanted {
-                cut.remove(at);
+        let mut needed = Vec::new();
+        for (target, bytes) in cut.into_iter().rev() {
+            if saved - bytes >= wanted {
+                saved -= bytes;
+            } else {
+                needed.push(target);
             }
         }
-        cut.sort();
-        Some(targets(&cut))
+        needed.sort();
+        Some(needed)
     }
-
-    /// Kernels times GPUs: lost, then left to JIT on a listed GPU, then on any. `None` if a listed
-    /// GPU is not spared, or nothing would be left.
-    fn price(&self, dropped: &[Target], listed: &Listed) -> Option<[usize; 3]> {
-        let mut price = [0; 3];
+    /// `None` if a listed GPU is not spared, or nothing would be left.
+    fn price(&self, dropped: &[Target], listed: &Listed) -> Option<Price> {
+        let mut price = Price::default();
         for Effect { gpus, harm, kernels } in self.effects(dropped) {
             let of_listed = gpus
                 .iter()
@@ -170,19 +198,20 @@ impl Shapes {
                 .count();
             match harm {
                 Harm::Jit(driver) if of_listed == 0 || listed.accepts_jit(driver) => {
-                    price =
-                        [price[0], price[1] + kernels * of_listed, price[2] + kernels * gpus.len()]
+                    price.jit_on_listed += kernels * of_listed;
+                    price.jit_on_any += kernels * gpus.len();
                 }
                 _ if of_listed > 0 => return None,
-                _ => price[0] += kernels * gpus.len(),
+                _ => price.lost += kernels * gpus.len(),
             }
         }
-        let codes = self.kernels.iter().flat_map(|kernels| kernels.keys().flatten());
-        let mut left = codes.map(|code| code.without(dropped));
-        let has_body = |code: Code| {
-            code.candidates.iter().any(|it| it.has_kernel && !code.is_stub_as(it.class))
-        };
-        left.any(has_body).then_some(price)
+        for code in self.kernels.iter().flat_map(|kernels| kernels.keys().flatten()) {
+            let left = code.without(dropped);
+            if left.candidates.iter().any(|it| it.has_kernel && !left.is_stub_as(it.class)) {
+                return Some(price);
+            }
+        }
+        None
     }
 }
 

@@ -1,10 +1,14 @@
 //! The images among which one choice is made, and the kernels in them.
+//!
+//! A module built for `sm_80`, `sm_90` and `compute_90` is one `ImageSet` with three `Slot`s. A `Kernel`
+//! lists the slots that hold it, since an `#if` can leave it out of some. From that comes its `Code`,
+//! which is all that `load` needs, and which most kernels of a set share.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use crate::gpu::driver::{MAX_PLAIN_PARAMETER_BYTES, Need};
-use crate::gpu::{Arch, Target, Vendor};
+use crate::gpu::{Arch, Device, Target, Vendor};
 use crate::inventory::code::Class;
 use crate::inventory::{Function, Image, ImageKind, Module, Role};
 use crate::load::{Candidate, Code, Form};
@@ -77,6 +81,11 @@ impl<'a> Slot<'a> {
     pub fn own(image: &'a Image) -> Option<Self> {
         Some(Self { target: image.target()?, image, is_own: true, is_fallback: false })
     }
+
+    /// By its current name.
+    fn device(&self) -> Device {
+        self.target.device().renamed()
+    }
 }
 
 impl<'a> ImageSet<'a> {
@@ -108,7 +117,9 @@ impl<'a> ImageSet<'a> {
                 .filter(|_| module.images.iter().all(|image| image.kind == ImageKind::LtoIr)),
             ..Self::with_kernels(kernels)
         };
-        slots.into_iter().for_each(|slot| set.push(slot));
+        for slot in slots {
+            set.push(slot);
+        }
         set
     }
 
@@ -126,10 +137,10 @@ impl<'a> ImageSet<'a> {
         if self.vendor() == Vendor::Amd {
             return;
         }
-        let device = |slot: &Slot| slot.target.device().renamed();
-        let newest = self.slots.iter().filter(|slot| !slot.is_fallback).map(device).max();
+
+        let newest = self.slots.iter().filter(|slot| !slot.is_fallback).map(Slot::device).max();
         for kernel in &mut self.kernels {
-            let mut devices = kernel.builds.iter().map(|&(slot, _)| device(&self.slots[slot]));
+            let mut devices = kernel.builds.iter().map(|&(slot, _)| self.slots[slot].device());
             kernel.registration = match unregistered.contains(kernel.name) {
                 false => Registration::Registered,
                 true if devices.any(|device| Some(device) == newest) => Registration::Missing,
@@ -164,9 +175,13 @@ impl<'a> ImageSet<'a> {
     }
 
     pub fn source_file(&self) -> Option<&'a str> {
-        let images = || self.slots.iter().map(|slot| slot.image).filter(|_| !self.is_pool);
-        let recorded = images().find_map(|image| image.identifier.as_deref()).map(str::trim);
-        recorded.or_else(|| images().find_map(|image| image.source_file.as_deref()))
+        if self.is_pool {
+            return None;
+        }
+        let recorded = self.slots.iter().find_map(|slot| slot.image.identifier.as_deref());
+        recorded
+            .map(str::trim)
+            .or_else(|| self.slots.iter().find_map(|slot| slot.image.source_file.as_deref()))
     }
 
     /// Whether all of its images are raw cubins in host data.
@@ -189,12 +204,11 @@ impl<'a> ImageSet<'a> {
     /// `is_optional` says that host code has something to fall back on.
     pub(super) fn describe_code(&mut self, is_optional: bool) {
         if self.kernels.is_empty() {
-            let candidate = |(&target, &at): (&Target, &usize)| Candidate {
-                has_kernel: true,
-                need: self.slots[at].image.need(),
-                ..Candidate::lacking(target)
-            };
-            let candidates = self.choices.iter().map(candidate).collect();
+            let mut candidates = Vec::new();
+            for (&target, &at) in &self.choices {
+                let need = self.slots[at].image.need();
+                candidates.push(Candidate { has_kernel: true, need, ..Candidate::lacking(target) });
+            }
             let code = Code { candidates, form: Form::NoKernel, is_optional, ..Code::default() };
             self.codes = vec![Arc::new(code)];
         }
@@ -294,8 +308,9 @@ fn form_of(module: &Module) -> Form {
 
 /// LTO-IR with nothing beside it, or Tile IR, whose kernels are in no PTX, without a cubin.
 fn is_opaque(module: &Module) -> bool {
-    let has = |kind| module.images.iter().any(|image| image.kind == kind);
-    let only_link_input =
-        (has(ImageKind::LtoIr) || has(ImageKind::RelocatablePtx)) && !has(ImageKind::Ptx);
-    !has(ImageKind::Cubin) && (only_link_input || has(ImageKind::TileIr))
+    let kinds = Vec::from_iter(module.images.iter().map(|image| image.kind));
+    let only_link_input = (kinds.contains(&ImageKind::LtoIr)
+        || kinds.contains(&ImageKind::RelocatablePtx))
+        && !kinds.contains(&ImageKind::Ptx);
+    !kinds.contains(&ImageKind::Cubin) && (only_link_input || kinds.contains(&ImageKind::TileIr))
 }

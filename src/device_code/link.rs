@@ -1,9 +1,15 @@
 //! Ties `-rdc` code to what the device link made of it.
+//!
+//! With `-rdc`, `a.o` and `b.o` hold pre-link modules, whose figures are not final. The device link makes
+//! one linked module of them, in `dlink.o` or in the library. Its cubins are what loads, so a pre-link
+//! kernel is judged only while no link has it. The pre-link PTX still counts, since the driver can
+//! compile and link it again, provided that every module has some.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::{ImageSet, Slot};
 use crate::gpu::Target;
+use crate::gpu::driver::Need;
 use crate::input::{Binary, NESTING};
 use crate::inventory::code::Class;
 use crate::inventory::host::DEVICE_LINK;
@@ -31,13 +37,11 @@ struct LinkInput<'a> {
 /// Whether this is a library or program whose pre-link code is only what its device link left
 /// behind. Without that link, it would import the function that registers the linked code.
 pub(crate) fn is_fully_linked(inventory: &Inventory) -> bool {
-    let awaits_link = |import: &String| import.starts_with(DEVICE_LINK);
-    inventory.modules.iter().any(|module| module.role == Role::Linked)
-        && inventory.host.as_ref().is_some_and(|host| {
-            host.kind != HostKind::Object && !host.runtime_imports.iter().any(awaits_link)
-        })
+    let Some(host) = &inventory.host else { return false };
+    host.kind != HostKind::Object
+        && inventory.modules.iter().any(|module| module.role == Role::Linked)
+        && !host.runtime_imports.iter().any(|import| import.starts_with(DEVICE_LINK))
 }
-
 pub(crate) fn is_device_link(inventory: &Inventory) -> bool {
     inventory.host.as_ref().is_some_and(|host| host.is_device_link)
 }
@@ -57,7 +61,8 @@ impl<'a> DeviceLinks<'a> {
                 with_link.extend(folder.as_deref());
             }
         }
-        let (mut members, mut input_of) = (Vec::<Vec<&Inventory>>::new(), Vec::new());
+        let mut members: Vec<Vec<&Inventory>> = Vec::new();
+        let mut input_of = Vec::new();
         let mut by_folder = HashMap::new();
         for (file, folder) in files.iter().zip(&folders) {
             let next = members.len();
@@ -91,7 +96,9 @@ impl<'a> DeviceLinks<'a> {
             for kernel in &mut set.kernels {
                 kernel.before_link = input.prelink[kernel.name].clone();
             }
-            input.fallbacks.iter().for_each(|&slot| set.push(slot));
+            for &slot in &input.fallbacks {
+                set.push(slot);
+            }
         }
         set
     }
@@ -135,25 +142,32 @@ fn linking_folder<'f>(folder: &'f str, with_link: &HashSet<&str>) -> &'f str {
 
 impl<'a> LinkInput<'a> {
     fn new(files: &[&'a Inventory]) -> Self {
-        let in_role = |role| {
-            let files =
-                files.iter().filter(move |file| role != Role::Linked || could_be_link(file));
-            files.flat_map(|file| &file.modules).filter(move |module| module.role == role)
-        };
-        let modules: Vec<&Module> =
-            in_role(Role::Prelink).filter(|module| !module.images.is_empty()).collect();
+        let mut modules: Vec<&Module> = Vec::new();
+        let mut linked_images: Vec<&Image> = Vec::new();
+        for &file in files {
+            for module in &file.modules {
+                match module.role {
+                    Role::Prelink if !module.images.is_empty() => modules.push(module),
+                    Role::Linked if could_be_link(file) => linked_images.extend(&module.images),
+                    _ => {}
+                }
+            }
+        }
         if modules.is_empty() {
             return Self::default();
         }
-        let images = |role| in_role(role).flat_map(|module| &module.images);
         let linked: HashSet<&Name> =
-            images(Role::Linked).flat_map(Image::kernels).map(|kernel| &kernel.name).collect();
+            linked_images.into_iter().flat_map(Image::kernels).map(|it| &it.name).collect();
         let mut prelink: HashMap<&Name, Vec<_>> = HashMap::new();
-        for image in images(Role::Prelink) {
+        for image in modules.iter().flat_map(|module| &module.images) {
             let ptx = image.target().filter(|target| target.is_ptx());
             for kernel in image.kernels() {
                 let classes = prelink.entry(&kernel.name).or_default();
-                classes.extend(ptx.zip(kernel.class).filter(|found| !classes.contains(found)));
+                if let Some(found) = ptx.zip(kernel.class)
+                    && !classes.contains(&found)
+                {
+                    classes.push(found);
+                }
             }
         }
         Self {
@@ -169,22 +183,25 @@ impl<'a> LinkInput<'a> {
 
 /// The PTX targets that every module can serve. The driver must compile them all to link again.
 fn fallbacks<'a>(modules: &[&'a Module]) -> Vec<Slot<'a>> {
-    let ptx_of = |module: &'a Module| {
-        module.images.iter().filter_map(Slot::own).filter(|slot| slot.target.is_ptx())
-    };
-    let candidates: BTreeSet<Target> =
-        modules.iter().flat_map(|module| ptx_of(module)).map(|slot| slot.target).collect();
-    let fallback = |target: Target| {
-        let serves = |slot: &Slot| {
+    let targets: BTreeSet<Target> =
+        modules.iter().flat_map(|it| ptx_of(it)).map(|slot| slot.target).collect();
+    targets.into_iter().filter_map(|target| fallback(modules, target)).collect()
+}
+
+/// It has the image that asks the most of the driver.
+fn fallback<'a>(modules: &[&'a Module], target: Target) -> Option<Slot<'a>> {
+    let mut serving = Vec::new();
+    for module in modules {
+        let usable = ptx_of(module).filter(|slot| {
             slot.target == target
                 || slot.target.is_portable_ptx() && slot.target.device() <= target.device()
-        };
-        let best_of =
-            |module: &&'a Module| ptx_of(module).filter(serves).max_by_key(|slot| slot.target);
-        let serving: Vec<Slot> = modules.iter().map(best_of).collect::<Option<_>>()?;
-        let strictest =
-            serving.iter().max_by_key(|slot| slot.image.need().map(|need| need.driver()))?;
-        Some(Slot { target, image: strictest.image, is_own: false, is_fallback: true })
-    };
-    candidates.into_iter().filter_map(fallback).collect()
+        });
+        serving.push(usable.max_by_key(|slot| slot.target)?.image);
+    }
+    let image = serving.into_iter().max_by_key(|image| image.need().map(Need::driver))?;
+    Some(Slot { target, image, is_own: false, is_fallback: true })
+}
+
+fn ptx_of(module: &Module) -> impl Iterator<Item = Slot<'_>> {
+    module.images.iter().filter_map(Slot::own).filter(|slot| slot.target.is_ptx())
 }

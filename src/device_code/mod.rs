@@ -78,21 +78,8 @@ impl<'a> BuildCode<'a> {
         let files = build.files();
         let device_links = link::DeviceLinks::new(files);
         let bare = pool::bare(files);
-        let all = files.par_iter().zip(bare).enumerate().map(|(index, (file, mut sets))| {
-            let modules = file.inventory.modules.par_iter();
-            sets.par_extend(modules.filter_map(|module| match module.role {
-                Role::Linked => {
-                    let mut set = device_links.linked_set(index, module);
-                    let unregistered = file.inventory.unregistered.iter();
-                    unregistered.for_each(|names| set.note_registration(names));
-                    Some(set)
-                }
-                Role::Prelink => device_links.prelink_set(index, module),
-                Role::Embedded | Role::Bare => None,
-            }));
-            sets.extend(pool::embedded(&file.inventory));
-            sets.retain(|set| set.needs_coverage() || set.opaque.is_some());
-            FileCode::new(file, sets)
+        let all = files.par_iter().zip(bare).enumerate().map(|(index, (file, bare))| {
+            FileCode::new(file, image_sets(file, index, bare, &device_links))
         });
         let (mut files, links) =
             rayon::join(|| all.collect::<Vec<FileCode>>(), || Links::of(build));
@@ -119,19 +106,49 @@ impl<'a> BuildCode<'a> {
 
     /// The GPUs that a table shows unless it is asked for others.
     pub fn usual_gpus(&self) -> Vec<Gpu> {
-        let could_run =
-            |gpu: &Gpu| self.files.iter().any(|file| gpu.runs(file.facts.host.processor));
-        let has = |vendor| {
-            self.files.iter().flat_map(|file| &file.sets).any(|set| set.vendor() == vendor)
-        };
-        let mut gpus =
-            Vec::from_iter(Gpu::common().filter(|gpu| gpu.processor.is_none() || could_run(gpu)));
-        if has(Vendor::Amd) {
-            gpus.retain(|_| has(Vendor::Nvidia));
+        let mut gpus = Vec::new();
+        if self.has_code_for(Vendor::Nvidia) || !self.has_code_for(Vendor::Amd) {
+            for gpu in Gpu::common() {
+                if gpu.processor.is_none()
+                    || self.files.iter().any(|it| gpu.runs(it.facts.host.processor))
+                {
+                    gpus.push(gpu);
+                }
+            }
+        }
+        if self.has_code_for(Vendor::Amd) {
             gpus.extend(Gpu::common_of_amd());
         }
         gpus
     }
+
+    fn has_code_for(&self, vendor: Vendor) -> bool {
+        self.files.iter().flat_map(|file| &file.sets).any(|set| set.vendor() == vendor)
+    }
+}
+
+/// Adds the sets of a file's modules to those of its `bare` images.
+fn image_sets<'a>(
+    file: &'a Binary,
+    index: usize,
+    bare: Vec<ImageSet<'a>>,
+    links: &link::DeviceLinks<'a>,
+) -> Vec<ImageSet<'a>> {
+    let mut sets = bare;
+    sets.par_extend(file.inventory.modules.par_iter().filter_map(|module| match module.role {
+        Role::Linked => {
+            let mut set = links.linked_set(index, module);
+            if let Some(unregistered) = &file.inventory.unregistered {
+                set.note_registration(unregistered);
+            }
+            Some(set)
+        }
+        Role::Prelink => links.prelink_set(index, module),
+        Role::Embedded | Role::Bare => None,
+    }));
+    sets.extend(pool::embedded(&file.inventory));
+    sets.retain(|set| set.needs_coverage() || set.opaque.is_some());
+    sets
 }
 
 /// Each file alone, but the objects of a static library together.
@@ -144,7 +161,8 @@ impl<'a> FileCode<'a> {
     fn new(file: &'a Binary, mut sets: Vec<ImageSet<'a>>) -> Self {
         let has_fallback = sets.iter().any(|set| !set.is_raw());
         sets.par_iter_mut().for_each(|set| set.describe_code(has_fallback && set.is_raw()));
-        let (mut names, mut indexes) = (Vec::new(), HashMap::new());
+        let mut names = Vec::new();
+        let mut indexes = HashMap::new();
         let is_alone = sets.len() == 1;
         for (index, set) in sets.iter_mut().enumerate() {
             set.index = index;

@@ -101,7 +101,8 @@ impl Package {
         let mut libraries = Vec::new();
         let mut start = 0;
         for objects in super::libraries(&build_code.files) {
-            let (first, files) = (&objects[0], start..start + objects.len());
+            let first = &objects[0];
+            let files = start..start + objects.len();
             start = files.end;
             if objects.iter().any(|file| file.covered_sets().next().is_some()) {
                 let is_whole =
@@ -119,7 +120,8 @@ impl Package {
             }
         }
         for ((binary, host), code) in build.hosts().zip(&build_code.hosts) {
-            let (facts, needs) = (code.file.facts, build_code.links.needs(binary.index));
+            let facts = code.file.facts;
+            let needs = build_code.links.needs(binary.index);
             let asks = facts.strictest_need().is_some()
                 || facts.cannot_import
                 || binary.variant_of.is_some()
@@ -153,64 +155,68 @@ impl Package {
         for (key, variants) in variants.into_values() {
             packages.entry(key).or_default().push(variants);
         }
-        let package = |(key, libraries): (PackageKey, _)| Self {
-            owner: key.owner.cloned(),
-            place: key.place,
-            has_unjudged: key.has_unjudged,
-            libraries: ranked(libraries, build_code),
-        };
-        packages.into_iter().map(package).collect()
+        let mut all = Vec::new();
+        for (PackageKey { owner, place, has_unjudged, .. }, mut libraries) in packages {
+            rank(&mut libraries, build_code);
+            all.push(Self { owner: owner.cloned(), place, libraries, has_unjudged });
+        }
+        all
     }
-
     /// The indexes of its files with device code.
     pub fn files(&self) -> impl Iterator<Item = usize> {
         self.libraries.iter().flatten().flat_map(|library| library.files.clone())
     }
 }
 
-fn ranked(
-    mut libraries: Vec<Vec<PackageLibrary>>,
-    build_code: &BuildCode,
-) -> Vec<Vec<PackageLibrary>> {
-    let kernels = |library: &PackageLibrary| -> usize {
-        let is_own = !library.is_vendored && libraries.len() > 1;
-        build_code.files[library.files.clone()]
-            .iter()
-            .filter(|_| is_own)
-            .map(|it| it.names.len())
-            .sum()
-    };
-    let counts =
-        Vec::from_iter(libraries.iter().map(|set| set.iter().map(kernels).max().unwrap_or(0)));
-    let (resolver, binaries) = (&build_code.links.resolver, build_code.build.binaries());
-    let users = |set: &[PackageLibrary]| {
-        let (mut ahead, mut users) =
-            (Vec::from_iter(set.iter().map(|it| it.binary)), HashSet::new());
-        let package = binaries[ahead[0]].package;
-        while let Some(library) = ahead.pop() {
-            let is_beside =
-                |user: &&usize| binaries.get(**user).is_some_and(|it| it.package == package);
-            ahead.extend(
-                resolver
-                    .sole_users(library)
-                    .iter()
-                    .filter(is_beside)
-                    .filter(|it| users.insert(**it)),
-            );
-        }
-        users
-    };
-    // Of equals, one that the others need.
-    let most = counts.iter().max().filter(|&&most| most > 0);
-    let largest = (0..libraries.len()).filter(|&at| Some(&counts[at]) == most).take(8);
-    let main = largest.map(|at| (at, users(&libraries[at]))).max_by_key(|(_, users)| users.len());
-    let Some((main, helpers)) = main else { return libraries };
-    for (at, set) in libraries.iter_mut().enumerate() {
-        for library in set.iter_mut().filter(|it| at == main || helpers.contains(&it.binary)) {
-            library.rank = if at == main { Rank::Main } else { Rank::Helper };
+/// Finds the main library of a package that has several, and its helpers.
+fn rank(libraries: &mut [Vec<PackageLibrary>], build_code: &BuildCode) {
+    const MOST_EQUALS: usize = 8;
+    let mut counts = vec![0; libraries.len()];
+    for (count, variants) in counts.iter_mut().zip(&*libraries) {
+        for library in variants.iter().filter(|library| !library.is_vendored) {
+            let files = &build_code.files[library.files.clone()];
+            *count = files.iter().map(|file| file.names.len()).sum::<usize>().max(*count);
         }
     }
-    libraries
+    let most = counts.iter().copied().max().unwrap_or(0);
+    if libraries.len() < 2 || most == 0 {
+        return;
+    }
+    // Of equals, one that the others need.
+    let mut main = 0;
+    let mut helpers = HashSet::new();
+    for at in (0..libraries.len()).filter(|&at| counts[at] == most).take(MOST_EQUALS) {
+        let users = users_of(&libraries[at], build_code);
+        if users.len() >= helpers.len() {
+            main = at;
+            helpers = users;
+        }
+    }
+    for (at, variants) in libraries.iter_mut().enumerate() {
+        for library in variants {
+            if at == main {
+                library.rank = Rank::Main;
+            } else if helpers.contains(&library.binary) {
+                library.rank = Rank::Helper;
+            }
+        }
+    }
+}
+
+/// The binaries of their package that need these variants, directly or not.
+fn users_of(variants: &[PackageLibrary], build_code: &BuildCode) -> HashSet<usize> {
+    let binaries = build_code.build.binaries();
+    let package = binaries[variants[0].binary].package;
+    let mut users = HashSet::new();
+    let mut ahead = Vec::from_iter(variants.iter().map(|it| it.binary));
+    while let Some(library) = ahead.pop() {
+        for &user in build_code.links.resolver.sole_users(library) {
+            if binaries.get(user).is_some_and(|it| it.package == package) && users.insert(user) {
+                ahead.push(user);
+            }
+        }
+    }
+    users
 }
 
 fn is_linked(host: &Option<Host>) -> bool {

@@ -1,5 +1,10 @@
 //! Pools embedded and bare images by kernel name, since host code chooses among them.
+//!
+//! `gemm.sm80.cubin` and `gemm.sm90.cubin` are two files with one image each. Alone, each would lack the
+//! other's GPU. They hold the same kernel, so they are one pool that has both. Twins, whose names differ
+//! only in an architecture, such as `gemm_sm80` and `gemm_sm90`, are pooled too.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 
 use super::twins::{name_without_arch, path_without_arch};
@@ -41,7 +46,9 @@ pub(super) fn bare(files: &[Binary]) -> Vec<Vec<ImageSet<'_>>> {
             sets[owners[0]].append(&mut parts);
         }
         for group in groups(&parts) {
-            for &PoolMember { part, .. } in group.0.iter().filter(|member| member.has_the_name) {
+            for &PoolMember { part, .. } in
+                group.members.iter().filter(|member| member.has_the_name)
+            {
                 sets[owners[part]].push(pool(&parts, &group, Some(part)));
             }
         }
@@ -56,22 +63,31 @@ struct PoolMember {
     has_the_name: bool,
 }
 
-/// Kernels with the same members, each with its index among the kernels of every member.
-type PoolGroup<'a> = (Vec<PoolMember>, Vec<(&'a Name, Vec<usize>)>);
+/// Kernels with the same members.
+struct PoolGroup<'a> {
+    members: Vec<PoolMember>,
+    /// Each with its index among the kernels of every member.
+    kernels: Vec<(&'a Name, Vec<usize>)>,
+}
 
-/// A name, and its index among the kernels of each part that has it.
-type Holders<'a> = (&'a Name, BTreeMap<usize, usize>);
+/// The parts that have a name.
+struct Holders<'a> {
+    name: &'a Name,
+    /// For each of those parts, its index among that part's kernels.
+    indexes: BTreeMap<usize, usize>,
+}
 
 /// In the order in which the names first appear.
 fn holders<'a>(parts: &[ImageSet<'a>]) -> Vec<Holders<'a>> {
-    let (mut positions, mut holders) = (HashMap::new(), Vec::<Holders>::new());
+    let mut positions = HashMap::new();
+    let mut holders: Vec<Holders> = Vec::new();
     for (part, set) in parts.iter().enumerate() {
         for (index, kernel) in set.kernels.iter().enumerate() {
             let at = *positions.entry(kernel.name).or_insert(holders.len());
             if at == holders.len() {
-                holders.push((kernel.name, BTreeMap::new()));
+                holders.push(Holders { name: kernel.name, indexes: BTreeMap::new() });
             }
-            holders[at].1.insert(part, index);
+            holders[at].indexes.insert(part, index);
         }
     }
     holders
@@ -79,54 +95,61 @@ fn holders<'a>(parts: &[ImageSet<'a>]) -> Vec<Holders<'a>> {
 
 fn groups<'a>(parts: &[ImageSet<'a>]) -> Vec<PoolGroup<'a>> {
     let holders = holders(parts);
-    let key = |(name, held): &Holders| {
-        let images = held.keys().flat_map(|&part| parts[part].targets());
-        name_without_arch(name, images.map(Target::device))
-    };
-    let keys: Vec<Option<String>> = holders.iter().map(key).collect();
+    let mut keys: Vec<Cow<str>> = Vec::new();
+    for Holders { name, indexes } in &holders {
+        let devices = indexes.keys().flat_map(|&part| parts[part].targets()).map(Target::device);
+        keys.push(name_without_arch(name, devices).map_or(name.mangled().into(), Cow::Owned));
+    }
     let mut families: HashMap<&str, Vec<&Holders>> = HashMap::new();
     for (found, key) in holders.iter().zip(&keys) {
-        families.entry(key.as_deref().unwrap_or(found.0.mangled())).or_default().push(found);
+        families.entry(key).or_default().push(found);
     }
+
     let mut groups: BTreeMap<Vec<PoolMember>, Vec<_>> = BTreeMap::new();
-    for ((name, own), key) in holders.iter().zip(&keys) {
-        let family = &families[key.as_deref().unwrap_or(name.mangled())];
-        let mut all = own.clone();
-        for (_, of_twin) in family.iter().filter(|_| family.len() <= MOST_TWINS) {
-            for (&part, &index) in of_twin {
+    for (own, key) in holders.iter().zip(&keys) {
+        let family = &families[key.as_ref()];
+        let mut all = own.indexes.clone();
+        if family.len() <= MOST_TWINS {
+            for (&part, &index) in family.iter().flat_map(|twin| &twin.indexes) {
                 all.entry(part).or_insert(index);
             }
         }
-        let members =
-            all.keys().map(|&part| PoolMember { part, has_the_name: own.contains_key(&part) });
-        groups.entry(members.collect()).or_default().push((*name, all.into_values().collect()));
+        let members = all
+            .keys()
+            .map(|&part| PoolMember { part, has_the_name: own.indexes.contains_key(&part) });
+        groups.entry(members.collect()).or_default().push((own.name, all.into_values().collect()));
     }
-    groups.into_iter().collect()
+    groups.into_iter().map(|(members, kernels)| PoolGroup { members, kernels }).collect()
 }
 
 /// Joins a group's parts into one image set, as seen from the part `owner` if they lie in several files.
 fn pool<'a>(
     parts: &[ImageSet<'a>],
-    (members, names): &PoolGroup<'a>,
+    PoolGroup { members, kernels: names }: &PoolGroup<'a>,
     owner: Option<usize>,
 ) -> ImageSet<'a> {
     let mut set = ImageSet::with_kernels(
         names.iter().map(|(name, _)| Kernel::new(name, members.len())).collect(),
     );
     set.is_pool = true;
-    let forms = || members.iter().map(|member| parts[member.part].form);
-    set.form = forms().min().filter(|&form| forms().all(|other| other == form)).unwrap_or_default();
+    let form = parts[members[0].part].form;
+    if members.iter().all(|member| parts[member.part].form == form) {
+        set.form = form;
+    }
     // A twin has a name of its own, which an override may select, and so answers for itself.
     let first = members.iter().find(|member| member.has_the_name).map(|member| member.part);
     set.is_primary = owner.is_none() || owner == first;
     for (position, member) in members.iter().enumerate() {
-        let (part, first_slot) = (&parts[member.part], set.slots.len());
+        let part = &parts[member.part];
+        let first_slot = set.slots.len();
         for (kernel, (_, indexes)) in set.kernels.iter_mut().zip(names) {
             let builds = part.kernels[indexes[position]].builds.iter();
             kernel.builds.extend(builds.map(|&(slot, function)| (first_slot + slot, function)));
         }
         let is_own = member.has_the_name && owner.is_none_or(|owner| owner == member.part);
-        part.slots.iter().for_each(|&slot| set.push(Slot { is_own, ..slot }));
+        for &slot in &part.slots {
+            set.push(Slot { is_own, ..slot });
+        }
     }
     set
 }

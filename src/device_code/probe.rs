@@ -6,7 +6,7 @@
 
 use super::hosts;
 use crate::gpu::driver::{Driver, Need};
-use crate::gpu::{Machine, Route, route};
+use crate::gpu::{Device, Machine, Route, route};
 use crate::input::Place;
 use crate::inventory::code::Class;
 use crate::inventory::{Image, Inventory, Module, Role};
@@ -66,9 +66,9 @@ fn probe(
 ) -> bool {
     let mut choices = Vec::new();
     for (module_index, module) in containers(inventory) {
-        let loadable = || module.images.iter().enumerate().filter(|(_, it)| it.target().is_some());
+        let mut loadable = module.images.iter().enumerate().filter(|(_, it)| it.target().is_some());
         if let Some((at, route)) = route::pick(module.targets(), machine)
-            && let Some((image_index, _)) = loadable().nth(at)
+            && let Some((image_index, _)) = loadable.nth(at)
         {
             choices.push(Choice { module, module_index, image_index, route });
         }
@@ -86,16 +86,19 @@ fn probe(
     choices.retain(|choice| choice.route == best);
     choices.sort_by_key(Choice::bytes);
 
-    let working = || choices.iter().filter(|choice| choice.works());
-    let unread = || choices.iter().filter(|choice| !choice.is_read());
-    if working().next().is_none() {
-        let tried = choices.len() - unread().count();
-        unread().take(tried.max(FIRST_PROBES)).for_each(|choice| choice.ask(depths));
-        return tried < choices.len();
+    let working = Vec::from_iter(choices.iter().filter(|choice| choice.works()));
+    let unread = Vec::from_iter(choices.iter().filter(|choice| !choice.is_read()));
+    if working.is_empty() {
+        let tried = choices.len() - unread.len();
+        for choice in unread.iter().take(tried.max(FIRST_PROBES)) {
+            choice.ask(depths);
+        }
+        return !unread.is_empty();
     }
-    let floor = working().filter_map(|choice| choice.image().need()).map(Need::driver).max();
+
+    let floor = working.iter().filter_map(|choice| choice.image().need()).map(Need::driver).max();
     let floor = floor.max(host_floor);
-    for choice in unread() {
+    for choice in unread {
         // A header shows all that an image needs, but for the toolkit that built a cubin.
         let of_toolkit = Some(Need::Toolkit(Driver::newest().0)).filter(|_| best != Route::Jit);
         if choice.image().need().into_iter().chain(of_toolkit).any(|it| Some(it.driver()) > floor) {
@@ -135,12 +138,19 @@ impl Choice<'_> {
 
     /// The image in which a kernel must be too, if it is to be no dead variant.
     fn witness(&self) -> usize {
-        let device = |image: &Image| Some(image.target()?.device().renamed());
-        let images = self.module.images.iter().enumerate();
-        match images.max_by_key(|&(at, image)| (device(image), at == self.image_index)) {
-            Some((newest, _)) if self.module.role == Role::Linked => newest,
-            _ => self.image_index,
+        let mut newest = self.image_index;
+        if self.module.role == Role::Linked {
+            for (at, image) in self.module.images.iter().enumerate() {
+                let is_newer = device_of(image) > device_of(&self.module.images[newest]);
+                // Of several that are newer than the chosen one, the last.
+                let is_as_new = newest != self.image_index
+                    && device_of(image) == device_of(&self.module.images[newest]);
+                if is_newer || is_as_new {
+                    newest = at;
+                }
+            }
         }
+        newest
     }
 
     fn bytes(&self) -> u64 {
@@ -162,4 +172,8 @@ impl Choice<'_> {
         depths[self.module_index][self.image_index] = Depth::Classes;
         depths[self.module_index][self.witness()] = Depth::Classes;
     }
+}
+
+fn device_of(image: &Image) -> Option<Device> {
+    Some(image.target()?.device().renamed())
 }

@@ -1,10 +1,15 @@
 //! How a package as a whole serves a machine.
+//!
+//! Each library is judged by `load`, and of its variants the best is taken. The package is refused if
+//! a library cannot be imported, if nothing of its own loads, or if its main library does not. With
+//! `_C.so` built for sm_80 and `_fa3.so` for sm_90a alone, an A100 is served partly and a T4 not at all.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::packages::{Package, PackageLibrary, Rank};
 use super::{BuildCode, FileCode};
+use crate::gpu::driver::Driver;
 use crate::gpu::{Machine, Route, Target};
 use crate::input::Place;
 use crate::inventory::Source;
@@ -79,6 +84,23 @@ struct LibrarySupport<'a> {
     kernels: Tally,
 }
 
+/// The variant with the greatest speaks for its library. The first field counts the most.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct VariantRank {
+    /// `None` if it does not serve the machine.
+    service: Option<Service>,
+    can_be_imported: bool,
+    /// Of those that do not serve, the best is the one that the oldest driver would mend.
+    floor: Option<Reverse<Floor>>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Service {
+    has_its_libraries: bool,
+    fits_the_driver: bool,
+    status: Status,
+}
+
 impl<'a> LibrarySupport<'a> {
     fn of(library: &'a PackageLibrary, build_code: &'a BuildCode<'a>, machine: Machine) -> Self {
         let files = &build_code.files[library.files.clone()];
@@ -96,7 +118,8 @@ impl<'a> LibrarySupport<'a> {
             }
         }
         let links = &build_code.links;
-        let (needs, stop) = (links.needs(library.binary), links.stop(library.binary));
+        let needs = links.needs(library.binary);
+        let stop = links.stop(library.binary);
         Self { library, files, host: load(None, &library.host, machine), needs, stop, kernels }
     }
 
@@ -114,16 +137,24 @@ impl<'a> LibrarySupport<'a> {
             || self.files.is_empty() && matches!(self.host.obstacle, Some(Obstacle::Processor(_)))
     }
 
-    /// Of variants that do not serve, the best is the one that the oldest driver would mend.
-    fn merit(&self) -> impl Ord + use<> {
-        let is_complete = self.needs.absent.is_empty();
-        let how =
-            self.serves().then(|| (is_complete, self.kernels.too_new == 0, self.kernels.status()));
-        (how, self.stop.is_none(), self.floor().map(Reverse))
+    fn rank(&self) -> VariantRank {
+        let service = Service {
+            has_its_libraries: self.needs.absent.is_empty(),
+            fits_the_driver: self.kernels.too_new == 0,
+            status: self.kernels.status(),
+        };
+        VariantRank {
+            service: self.serves().then_some(service),
+            can_be_imported: self.stop.is_none(),
+            floor: self.floor().map(Reverse),
+        }
     }
 }
 
 impl<'a> Support<'a> {
+    pub fn driver(&self) -> Option<Driver> {
+        self.floor.map(|floor| floor.driver)
+    }
     /// `None` if the package is for another processor, and another package for this one.
     pub fn of(
         package: &'a Package,
@@ -140,7 +171,7 @@ impl<'a> Support<'a> {
                 let serving = all.iter().filter(|variant| variant.serves());
                 serving_variants.extend(serving.map(|variant| &variant.library.place));
             }
-            chosen.extend(all.into_iter().max_by_key(LibrarySupport::merit));
+            chosen.extend(all.into_iter().max_by_key(LibrarySupport::rank));
         }
         if chosen.is_empty() {
             return None;
@@ -161,16 +192,25 @@ impl<'a> Support<'a> {
         };
         if status != Status::None {
             let all = sum(chosen.iter());
-            support.stubs = (2 * all.stubs > all.reaching()).then(|| [all.stubs, all.reaching()]);
+            if 2 * all.stubs > all.reaching() {
+                support.stubs = Some([all.stubs, all.reaching()]);
+            }
             support.absent.extend(chosen.iter().flat_map(|it| &it.needs.absent));
             let driver = machine.driver().or(floor.map(|floor| floor.driver));
             let ptx = chosen.iter().filter_map(|it| it.needs.ptx).max_by_key(|ptx| ptx.driver);
-            support.cautions.extend(ptx.filter(|ptx| Some(ptx.driver) > driver).map(Caution::Ptx));
+            if let Some(ptx) = ptx
+                && Some(ptx.driver) > driver
+            {
+                support.cautions.push(Caution::Ptx(ptx));
+            }
             let build = build_code.build;
             let world = build.world(&build.binaries()[chosen[0].library.binary]);
-            let unmet =
-                driver.and_then(|it| container::unmet_requirement(world, Some(machine.gpu), it));
-            support.cautions.extend(unmet.map(|(name, value)| Caution::Requirement(name, value)));
+            if let Some(driver) = driver
+                && let Some((name, value)) =
+                    container::unmet_requirement(world, Some(machine.gpu), driver)
+            {
+                support.cautions.push(Caution::Requirement(name, value));
+            }
         }
         Some(support)
     }
@@ -181,10 +221,6 @@ fn judge<'a>(
     machine: Machine,
 ) -> (Status, Option<Shortfall<'a>>) {
     if let Some(shortfall) = refusal(libraries) {
-        let is_among_sources = |file: &FileCode| {
-            let is_ptx = file.file.inventory.source == Source::Ptx;
-            is_ptx && file.place().short().rsplit('/').skip(1).any(|folder| folder == "csrc")
-        };
         return match shortfall {
             Shortfall::BuiltFor(_)
                 if libraries.iter().flat_map(|it| it.files).all(is_among_sources) =>
@@ -199,18 +235,20 @@ fn judge<'a>(
     let shortfall = if all.too_new > 0 {
         all.floor.map(Shortfall::NewerDriver)
     } else if all.lacking > without.len() {
-        let others = libraries.iter().filter(|it| !it.library.host.facts.chooses_kernels);
-        let kernels: usize =
-            others.clone().flat_map(|it| it.files).map(FileCode::own_kernel_count).sum();
         let lacking = all.lacking - without.len();
-        let (whole, partly): (Vec<_>, Vec<_>) =
-            others.filter(|it| it.kernels.lacking > 0).partition(|it| it.kernels.reaching() == 0);
-        Some(Shortfall::Kernels {
-            lacking,
-            of: kernels.max(lacking),
-            libraries: whole.iter().map(|it| &it.library.place).collect(),
-            templates: lacking_templates(partly.iter().flat_map(|it| it.files), machine),
-        })
+        let mut kernels = 0;
+        let mut whole = Vec::new();
+        let mut partly = Vec::new();
+        for library in libraries.iter().filter(|it| !it.library.host.facts.chooses_kernels) {
+            kernels += library.files.iter().map(FileCode::own_kernel_count).sum::<usize>();
+            match library.kernels.reaching() {
+                _ if library.kernels.lacking == 0 => {}
+                0 => whole.push(&library.library.place),
+                _ => partly.extend(library.files),
+            }
+        }
+        let templates = lacking_templates(partly.into_iter(), machine);
+        Some(Shortfall::Kernels { lacking, of: kernels.max(lacking), libraries: whole, templates })
     } else if !without.is_empty() {
         Some(Shortfall::Libraries(without))
     } else {
@@ -221,6 +259,11 @@ fn judge<'a>(
         None if all.is_empty() => (Status::All(Route::Native), None),
         None => (all.status(), None),
     }
+}
+
+fn is_among_sources(file: &FileCode) -> bool {
+    file.file.inventory.source == Source::Ptx
+        && file.place().short().rsplit('/').skip(1).any(|folder| folder == "csrc")
 }
 
 fn lacking_templates<'a>(
@@ -248,35 +291,38 @@ fn refusal<'a>(libraries: &[LibrarySupport<'a>]) -> Option<Shortfall<'a>> {
         return Some(Shortfall::CannotImport(&failure.place, &failure.message));
     }
     // A library that a package only carries along does not make up for its own.
-    let is_own = |it: &LibrarySupport| !it.kernels.is_empty() && !it.library.is_vendored;
-    let has_own = libraries.iter().any(is_own);
-    let core = || libraries.iter().filter(|it| is_own(it) || !has_own);
-    let kernels = sum(core());
-    let newer_driver = || libraries.iter().filter_map(LibrarySupport::floor).max();
-
+    let mut core = Vec::from_iter(
+        libraries.iter().filter(|it| !it.kernels.is_empty() && !it.library.is_vendored),
+    );
+    let has_own = !core.is_empty();
+    if !has_own {
+        core.extend(libraries);
+    }
+    let kernels = sum(core.iter().copied());
+    let floor = libraries.iter().filter_map(LibrarySupport::floor).max();
     match kernels.obstacle.filter(|_| kernels.reaching() == 0) {
         Some(Obstacle::NoImage) => {
-            let sets = core().flat_map(|it| it.files).flat_map(FileCode::covered_sets);
+            let sets = core.iter().flat_map(|it| it.files).flat_map(FileCode::covered_sets);
             return Some(Shortfall::BuiltFor(sets.flat_map(|set| set.targets()).collect()));
         }
         Some(obstacle) => return Some(Shortfall::Blocked { obstacle, file: None }),
         None if kernels.is_empty() => {}
         None if kernels.stubs == kernels.reaching() => return Some(Shortfall::OnlyStubs),
         None if kernels.too_new == kernels.reaching() => {
-            return newer_driver().map(Shortfall::NewerDriver);
+            return floor.map(Shortfall::NewerDriver);
         }
         None => {}
     }
-    if let Some(&LibrarySupport { library: main, .. }) =
-        core().find(|it| it.library.rank == Rank::Main && it.kernels.lacking > 0)
-        && core().all(|it| it.kernels.reaching() == 0 || it.library.rank == Rank::Helper)
+    if let Some(main) =
+        core.iter().find(|it| it.library.rank == Rank::Main && it.kernels.lacking > 0)
+        && core.iter().all(|it| it.kernels.reaching() == 0 || it.library.rank == Rank::Helper)
     {
-        return Some(Shortfall::MainLibrary(&main.place));
+        return Some(Shortfall::MainLibrary(&main.library.place));
     }
     for library in libraries {
         match library.host.obstacle {
             Some(Obstacle::OldDriver { .. }) => {
-                return newer_driver().max(Some(library.host.floor)).map(Shortfall::NewerDriver);
+                return floor.max(Some(library.host.floor)).map(Shortfall::NewerDriver);
             }
             Some(obstacle) => {
                 return Some(Shortfall::Blocked { obstacle, file: Some(&library.library.place) });

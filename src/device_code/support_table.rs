@@ -36,37 +36,71 @@ pub(crate) struct SupportRow<'a> {
     pub cells: Vec<Option<Support<'a>>>,
 }
 
+impl<'a> SupportRow<'a> {
+    fn new(
+        package: &'a Package,
+        build_code: &'a BuildCode<'a>,
+        machines: &[Machine],
+        unjudged: &[&Place],
+    ) -> Self {
+        let build = build_code.build;
+        let mut files: Vec<&Place> =
+            package.files().map(|index| build_code.files[index].place()).collect();
+        let mut makes_kernels = false;
+        if files.is_empty() {
+            // A loose library is likely to load the kernels that lie beside it.
+            let is_alone = build.files().is_empty();
+            for library in package.libraries.iter().flatten() {
+                files.push(&library.place);
+                let host = build.binaries()[library.binary].inventory.host.as_ref();
+                let makes_some = build_code.links.needs(library.binary).makes_kernels;
+                makes_kernels |= makes_some && (is_alone || package.owner.is_some())
+                    || is_alone && host.is_some_and(|host| !host.driver_imports.is_empty());
+            }
+        }
+        let has_unjudged =
+            package.has_unjudged || files.iter().any(|file| unjudged.binary_search(file).is_ok());
+        let cells = machines.iter().map(|&it| Support::of(package, build_code, it)).collect();
+        Self { package, files, has_unjudged, makes_kernels, cells }
+    }
+
+    fn has_code(&self) -> bool {
+        self.package.files().next().is_some()
+    }
+
+    /// `floors` are the oldest drivers of the packages with device code, one for each GPU.
+    fn changes_an_answer(&self, floors: &[Option<Driver>]) -> bool {
+        for (cell, &floor) in self.cells.iter().zip(floors) {
+            let Some(cell) = cell else { continue };
+            let is_stricter =
+                floor.is_some() && (cell.status == Status::None || cell.driver() > floor);
+            let has_remark = matches!(cell.shortfall, Some(Shortfall::CannotImport(..)))
+                || !cell.absent.is_empty()
+                || cell.cautions.iter().any(|it| matches!(it, Caution::Ptx(_)));
+            if is_stricter || has_remark {
+                return true;
+            }
+        }
+        false
+    }
+}
+
 impl<'a> SupportTable<'a> {
     pub fn new(build_code: &'a BuildCode<'a>, machines: &[Machine]) -> Self {
         let build = build_code.build;
         let unjudged = unjudged(build_code);
-        let row = |package: &'a Package| {
-            let mut files: Vec<&Place> =
-                package.files().map(|index| build_code.files[index].place()).collect();
-            let (libraries, mut makes_kernels) = (|| package.libraries.iter().flatten(), false);
-            if files.is_empty() {
-                files.extend(libraries().map(|library| &library.place));
-                // A loose library is likely to load the kernels that lie beside it.
-                let is_alone = build.files().is_empty();
-                makes_kernels = libraries().any(|library| {
-                    let host = build.binaries()[library.binary].inventory.host.as_ref();
-                    let makes_some = build_code.links.needs(library.binary).makes_kernels;
-                    makes_some && (is_alone || package.owner.is_some())
-                        || is_alone && host.is_some_and(|host| !host.driver_imports.is_empty())
-                });
-            }
-            let has_unjudged = package.has_unjudged
-                || files.iter().any(|file| unjudged.binary_search(file).is_ok());
-            let cells = machines.iter().map(|&it| Support::of(package, build_code, it)).collect();
-            SupportRow { package, files, has_unjudged, makes_kernels, cells }
-        };
+        let rows = build_code
+            .packages()
+            .all
+            .par_iter()
+            .map(|it| SupportRow::new(it, build_code, machines, &unjudged));
         let links = &build_code.links;
         let warnings =
             links.failures().filter(|it| !it.stops && links.needs(it.file).absent.is_empty());
         let mut table = Self {
             gpus: machines.iter().map(|machine| machine.gpu).collect(),
             driver: machines.first().and_then(|machine| machine.driver()),
-            rows: build_code.packages().all.par_iter().map(row).collect(),
+            rows: rows.collect(),
             without_code: build.releases_without_code.iter().collect(),
             samples: &build.samples,
             warnings: warnings.map(|failure| failure.message.as_str()).collect(),
@@ -88,27 +122,14 @@ impl<'a> SupportTable<'a> {
 
     /// A package without device code keeps its row only if it makes kernels, or changes an answer.
     fn drop_harmless_host_rows(&mut self) {
-        let has_code = |row: &SupportRow| row.package.files().next().is_some();
-        let driver = |cell: &Option<Support>| Some(cell.as_ref()?.floor?.driver);
         let mut floors = vec![None; self.gpus.len()];
-        for row in self.rows.iter().filter(|row| has_code(row)) {
+        for row in self.rows.iter().filter(|row| row.has_code()) {
             for (floor, cell) in floors.iter_mut().zip(&row.cells) {
-                *floor = driver(cell).max(*floor);
+                *floor = cell.as_ref().and_then(Support::driver).max(*floor);
             }
         }
-        let matters = |(cell, floor): (&Option<Support>, &Option<Driver>)| {
-            let is_refused = cell.as_ref().is_some_and(|cell| cell.status == Status::None);
-            let has_remark = |cell: &Support| {
-                matches!(cell.shortfall, Some(Shortfall::CannotImport(..)))
-                    || !cell.absent.is_empty()
-                    || cell.cautions.iter().any(|it| matches!(it, Caution::Ptx(_)))
-            };
-            floor.is_some() && (is_refused || driver(cell) > *floor)
-                || cell.as_ref().is_some_and(has_remark)
-        };
-        self.rows.retain(|row| {
-            has_code(row) || row.makes_kernels || row.cells.iter().zip(&floors).any(matters)
-        });
+        self.rows
+            .retain(|row| row.has_code() || row.makes_kernels || row.changes_an_answer(&floors));
     }
 }
 

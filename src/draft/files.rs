@@ -21,16 +21,15 @@ pub(super) fn required(build: &Build, build_code: &BuildCode) -> Vec<Required> {
     for &pattern in build.opened.iter().flat_map(|opened| &opened.patterns) {
         *matched.entry(pattern).or_default() += 1;
     }
-    let is_named = |opened: &&crate::input::Opened| {
-        opened.patterns.iter().any(|pattern| matched[pattern] == 1)
-            && build
-                .matches
-                .binary_search_by(|found| found.place.file.cmp(&opened.place.file))
-                .is_ok()
-    };
-    let named: BTreeSet<&str> =
-        build.opened.iter().filter(is_named).map(|opened| opened.place.file.as_str()).collect();
-
+    let mut named = BTreeSet::new();
+    for opened in &build.opened {
+        let file = &opened.place.file;
+        if opened.patterns.iter().any(|pattern| matched[pattern] == 1)
+            && build.matches.binary_search_by(|found| found.place.file.cmp(file)).is_ok()
+        {
+            named.insert(file.as_str());
+        }
+    }
     let own_exists = build_code.files.iter().any(|code| !code.file.is_vendored);
     let mut by_package: BTreeMap<Option<String>, Vec<&FileCode>> = BTreeMap::new();
     for code in build_code.files.iter().filter(|code| code.file.inventory.holds_code()) {
@@ -48,27 +47,34 @@ pub(super) fn required(build: &Build, build_code: &BuildCode) -> Vec<Required> {
     // A job may check one of several packages, and must not then miss the files of the others.
     let is_alone = by_package.len() == 1
         && build.opened.iter().filter(|opened| opened.is_release).count() <= 1;
-    let list = |(package, files): (Option<String>, Vec<&FileCode>)| Required {
-        package: package.filter(|_| !is_alone),
-        globs: globs(&files),
-    };
-    by_package.into_iter().map(list).collect()
+    let mut lists = Vec::new();
+    for (package, files) in by_package {
+        lists.push(Required {
+            package: if is_alone { None } else { package },
+            globs: globs(&files),
+        });
+    }
+    lists
 }
-
 /// One for each file or, if those are too many, for each kind of file in each folder.
 fn globs(files: &[&FileCode]) -> Vec<String> {
-    let forms: Vec<[String; 3]> = files.iter().map(|code| groups::globs(code)).collect();
-    let distinct = |form: usize| -> BTreeSet<String> {
-        forms.iter().map(|forms| forms[form].clone()).collect()
-    };
-    let (names, paths) = (distinct(0), distinct(1));
-    let mut globs = if names.len() == paths.len() { names } else { paths.clone() };
-    if globs.len() > MOST_GLOBS {
-        let of_its_kind = |path: &String| {
-            let (folder, name) = path.split_at(path.len() - file_name(path).len());
-            format!("{folder}*{}", name.rfind('.').map_or("", |dot| &name[dot..]))
-        };
-        globs = paths.iter().map(of_its_kind).collect();
+    let mut names = BTreeSet::new();
+    let mut paths = BTreeSet::new();
+    for code in files {
+        let [name, path, _] = groups::globs(code);
+        names.insert(name);
+        paths.insert(path);
     }
+    let globs = match paths.len() {
+        ..=MOST_GLOBS if names.len() == paths.len() => names,
+        ..=MOST_GLOBS => paths,
+        _ => paths.iter().map(|path| of_its_kind(path)).collect(),
+    };
     globs.into_iter().take(MOST_GLOBS).collect()
+}
+
+/// `cubins/*.cubin` for `cubins/gemm.cubin`.
+fn of_its_kind(path: &str) -> String {
+    let (folder, name) = path.split_at(path.len() - file_name(path).len());
+    format!("{folder}*{}", name.rfind('.').map_or("", |dot| &name[dot..]))
 }

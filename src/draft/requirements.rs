@@ -1,4 +1,8 @@
 //! What one group of files achieves today.
+//!
+//! The architectures that most templates have become the group's list, and the other templates get
+//! overrides. The worst figures become its ceilings. If only `a` and `b` have a stack, the ceiling on
+//! local memory is 0, with an override for those two.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -52,26 +56,19 @@ impl DraftRequirements {
             detail.arch_sets = 0;
         }
         let has_limits = has_limits && !group.is_vendored;
-        let kernels = || group.files.iter().flat_map(|file| file.kernels());
-        // A glob for `k` also matches `ns::k`, so the two cannot be told apart.
-        let unqualified: BTreeSet<&str> =
-            kernels().map(|(_, kernel)| kernel.name.template()).collect();
-        let key = |kernel: &Kernel<'_>| {
-            unqualified
-                .get(kernel.name.identifier())
-                .or(unqualified.get(kernel.name.template()))
-                .copied()
-                .unwrap_or_default()
-        };
+        let kernels = Vec::from_iter(group.files.iter().flat_map(|file| file.kernels()));
+        let names: BTreeSet<&str> =
+            kernels.iter().map(|(_, kernel)| kernel.name.template()).collect();
+        let mut all = BTreeSet::new();
         let mut templates = Templates::new();
-        kernels().for_each(|(set, kernel)| {
-            templates.entry(key(kernel)).or_default().push((set, kernel))
-        });
-        let all: BTreeSet<&str> = templates.keys().copied().collect();
-
-        // A gap among raw cubins fails nothing.
-        templates.values_mut().for_each(|members| members.retain(|(set, _)| !set.is_raw()));
-        templates.retain(|_, members| !members.is_empty());
+        for (set, kernel) in kernels {
+            let name = selected_as(kernel, &names);
+            all.insert(name);
+            // A gap among raw cubins fails nothing.
+            if !set.is_raw() {
+                templates.entry(name).or_default().push((set, kernel));
+            }
+        }
         let (archs, other_archs) = architectures(group, &templates, detail);
         let mut this = Self {
             glob: group.glob.clone(),
@@ -86,12 +83,7 @@ impl DraftRequirements {
             split: if detail.arch_sets > 1 { split(&templates, &all) } else { Vec::new() },
             stacks: Vec::new(),
             unmeasured: Vec::new(),
-            is_free_of_stubs: !templates.is_empty()
-                && templates.values().flatten().all(|(set, kernel)| {
-                    set.builds(kernel).all(|(slot, function)| {
-                        function.class.is_some() && !Row { set, kernel, slot, function }.is_stub()
-                    })
-                }),
+            is_free_of_stubs: is_free_of_stubs(&templates),
         };
         if has_limits {
             let mut worst: BTreeMap<&str, Limits> = BTreeMap::new();
@@ -99,9 +91,9 @@ impl DraftRequirements {
             for row in group.files.iter().flat_map(|file| file.rows()) {
                 let figures = Resource::GROWING.map(|resource| row.figure(resource));
                 if figures.iter().any(Result::is_err) {
-                    unmeasured.insert(key(row.kernel));
+                    unmeasured.insert(selected_as(row.kernel, &names));
                 } else if row.is_measured() {
-                    let known = worst.entry(key(row.kernel)).or_default();
+                    let known = worst.entry(selected_as(row.kernel, &names)).or_default();
                     for (known, figure) in known.iter_mut().zip(figures.into_iter().flatten()) {
                         *known = figure.max(*known);
                     }
@@ -121,26 +113,24 @@ impl DraftRequirements {
         all: &BTreeSet<&str>,
         detail: DraftDetail,
     ) {
-        let [registers, local] = [Resource::Registers as usize, Resource::Local as usize];
-        let bounded = |at: usize| {
-            worst
-                .values()
-                .filter_map(|figures| figures[at])
-                .filter(|&figure| figure != UNBOUNDED)
-                .max()
-        };
-        self.limits = std::array::from_fn(bounded);
-        self.limits[registers] = bounded(registers)
-            .map(|most| most.next_multiple_of(REGISTER_STEP).min(most.max(MAX_REGISTERS.into())));
-
-        let with_stack = |is_wanted: &dyn Fn(u64) -> bool| -> BTreeSet<&str> {
-            worst
-                .iter()
-                .filter(|(_, figures)| figures[local].is_some_and(is_wanted))
-                .map(|(&name, _)| name)
-                .collect()
-        };
-        let names = with_stack(&|bytes| bytes > 0 && bytes != UNBOUNDED);
+        let local = Resource::Local as usize;
+        let mut names = BTreeSet::new();
+        let mut unbounded = BTreeSet::new();
+        for (&name, figures) in worst {
+            for (limit, &figure) in self.limits.iter_mut().zip(figures) {
+                if figure != Some(UNBOUNDED) {
+                    *limit = figure.max(*limit);
+                }
+            }
+            match figures[local] {
+                None | Some(0) => {}
+                Some(UNBOUNDED) => _ = unbounded.insert(name),
+                Some(_) => _ = names.insert(name),
+            }
+        }
+        if let Some(most) = &mut self.limits[Resource::Registers as usize] {
+            *most = most.next_multiple_of(REGISTER_STEP).min((*most).max(MAX_REGISTERS.into()));
+        }
         let globs = patterns::covering(&names, all);
         let is_short = globs.iter().map(|glob| glob.len() + 4).sum::<usize>()
             <= detail.ceiling_lines * CHARACTERS_PER_LINE;
@@ -154,12 +144,29 @@ impl DraftRequirements {
                 _ => vec![(globs, largest)],
             };
         }
-        let unbounded = with_stack(&|bytes| bytes == UNBOUNDED);
-        self.stacks
-            .extend((!unbounded.is_empty()).then(|| (patterns::covering(&unbounded, all), None)));
+        if !unbounded.is_empty() {
+            self.stacks.push((patterns::covering(&unbounded, all), None));
+        }
     }
 }
 
+/// The template by whose name an override selects a kernel. A glob for `k` also matches `ns::k`, so the
+/// two cannot be told apart.
+fn selected_as<'a>(kernel: &Kernel, templates: &BTreeSet<&'a str>) -> &'a str {
+    let name = templates.get(kernel.name.identifier()).or(templates.get(kernel.name.template()));
+    name.copied().unwrap_or_default()
+}
+
+fn is_free_of_stubs(templates: &Templates) -> bool {
+    for &(set, kernel) in templates.values().flatten() {
+        for (slot, function) in set.builds(kernel) {
+            if function.class.is_none() || (Row { set, kernel, slot, function }).is_stub() {
+                return false;
+            }
+        }
+    }
+    !templates.is_empty()
+}
 /// The commonest set, and the templates that have each other one.
 fn architectures<'a>(
     group: &FileGroup,
@@ -193,42 +200,43 @@ fn in_every_module(members: &[(&ImageSet, &Kernel)]) -> Archs {
 }
 
 fn split(templates: &Templates, all: &BTreeSet<&str>) -> Vec<(Device, Vec<String>)> {
-    let sm_of = |target: Target| (!target.is_ptx()).then_some(target.device());
     let mut by_sm: BTreeMap<Device, BTreeSet<&str>> = BTreeMap::new();
     for (&name, members) in templates {
-        let common: BTreeSet<Device> =
-            in_every_module(members).into_iter().filter_map(sm_of).collect();
-        let builds = members.iter().flat_map(|(set, kernel)| set.builds(kernel));
-        let own = builds.filter(|(slot, _)| slot.is_own).filter_map(|(slot, _)| sm_of(slot.target));
-        for sm in own.filter(|&sm| !common.contains(&sm) && sm.is_plausible()) {
-            by_sm.entry(sm).or_default().insert(name);
+        let cubins = in_every_module(members).into_iter().filter(|target| !target.is_ptx());
+        let common: BTreeSet<Device> = cubins.map(Target::device).collect();
+        for (slot, _) in members.iter().flat_map(|(set, kernel)| set.builds(kernel)) {
+            let sm = slot.target.device();
+            if slot.is_own && !slot.target.is_ptx() && !common.contains(&sm) && sm.is_plausible() {
+                by_sm.entry(sm).or_default().insert(name);
+            }
         }
     }
-    let globs = |names: BTreeSet<&str>| match names.len() {
-        ..=MOST_NAMED => names.into_iter().map(patterns::literal).collect(),
-        _ => patterns::covering(&names, all),
-    };
-    by_sm.into_iter().map(|(sm, names)| (sm, globs(names))).collect()
+    let mut split = Vec::new();
+    for (sm, names) in by_sm {
+        let globs = match names.len() {
+            ..=MOST_NAMED => names.into_iter().map(patterns::literal).collect(),
+            _ => patterns::covering(&names, all),
+        };
+        split.push((sm, globs));
+    }
+    split
 }
 
 fn lowered(group: &FileGroup, has_limits: bool) -> Vec<(&'static Rule, &'static str)> {
-    let images = || group.files.iter().flat_map(|file| file.file.inventory.images());
-    let has_unmeasured = |file: &&FileCode| {
-        let mut opaque = file.sets.iter().filter(|set| set.opaque.is_some());
-        opaque.any(|set| has_limits || !file.links_at_run_time(set))
-    };
-    let faults = [
-        (&debug_build::RULE, "built with -G", images().any(|image| image.debug)),
-        (
-            &unknown_image::RULE,
-            "has code in an unknown form",
-            images().any(|it| it.unknown_form().is_some()),
-        ),
-        (
-            &unmeasured::RULE,
-            "has LTO-IR or Tile IR, which shows no kernels",
-            group.files.iter().any(has_unmeasured),
-        ),
-    ];
-    faults.into_iter().filter_map(|(rule, why, is_there)| is_there.then_some((rule, why))).collect()
+    let images = Vec::from_iter(group.files.iter().flat_map(|file| file.file.inventory.images()));
+    let mut lowered = Vec::new();
+    if images.iter().any(|image| image.debug) {
+        lowered.push((&debug_build::RULE, "built with -G"));
+    }
+    if images.iter().any(|image| image.unknown_form().is_some()) {
+        lowered.push((&unknown_image::RULE, "has code in an unknown form"));
+    }
+    if group.files.iter().any(|file| has_unmeasured(file, has_limits)) {
+        lowered.push((&unmeasured::RULE, "has LTO-IR or Tile IR, which shows no kernels"));
+    }
+    lowered
+}
+
+fn has_unmeasured(file: &FileCode, has_limits: bool) -> bool {
+    file.sets.iter().any(|set| set.opaque.is_some() && (has_limits || !file.links_at_run_time(set)))
 }

@@ -24,9 +24,7 @@ pub(super) fn write(
     floor: Option<DraftFloor>,
 ) -> String {
     let Some(group) = groups.first() else { return String::new() };
-    let of_kernels = groups.iter().flat_map(|group| &group.other_archs).map(|(_, archs)| archs);
-    let sets = groups.iter().flat_map(|group| &group.archs).chain(of_kernels);
-    let everywhere = common(sets.cloned()).unwrap_or_default();
+    let everywhere = common(arch_sets(groups).into_iter().cloned()).unwrap_or_default();
     let also = group.archs.as_ref().map(|archs| archs - &everywhere).unwrap_or_default();
     let top = Top { group, everywhere, also, names_files: groups.len() > 1 };
 
@@ -64,9 +62,12 @@ pub(super) fn write(
         lines.push(format!(
             "\n# The oldest NVIDIA driver on which each GPU loads its image{cause}."
         ));
-        lines.extend(without_ptx.map(|older| {
-            format!("# Machine code alone needs {}. Add `gpus` and that driver to promise it to those GPUs.", older.short())
-        }));
+        if let Some(older) = without_ptx {
+            lines.push(format!(
+                "# Machine code alone needs {}. Add `gpus` and that driver to promise it to those GPUs.",
+                older.short()
+            ));
+        }
         lines.push(format!("driver: {}", floor.driver.in_a_policy()));
     }
     if group.limits.iter().any(Option::is_some) {
@@ -96,40 +97,59 @@ pub(super) fn write(
 
 /// A comment on as much of the notation for architectures as the policy uses.
 fn notation(groups: &[DraftRequirements]) -> String {
-    let of_kernels = groups.iter().flat_map(|group| &group.other_archs).map(|(_, archs)| archs);
-    let all = || groups.iter().flat_map(|group| &group.archs).chain(of_kernels.clone()).flatten();
+    let all = Vec::from_iter(arch_sets(groups).into_iter().flatten());
     let mut text = String::from("A number is machine code for GPUs of that compute capability.");
-    if all().any(|target| target.is_ptx()) {
+    if all.iter().any(|target| target.is_ptx()) {
         text += " `+PTX` and `compute_` add code that the driver compiles for later GPUs.";
     }
-    if all().any(|target| target.vendor() == Vendor::Amd) {
+    if all.iter().any(|target| target.vendor() == Vendor::Amd) {
         text += " A `gfx` name is machine code for that one of AMD's processors.";
     }
-    if all().any(|target| target.arch().suffix.is_some()) {
+    if all.iter().any(|target| target.arch().suffix.is_some()) {
         text += " The letter `a` ties code to that one GPU, and `f` to its family.";
     }
     format!("# {}", prose::wrap(&text, WIDTH - 2).join("\n# "))
 }
 
-fn overrides_for(group: &DraftRequirements, top: &Top) -> Vec<String> {
-    let files = top.names_files.then(|| format!("files: {}", quoted(&group.glob)));
-    let item = |kernels: &[String], settings: Vec<String>| {
-        let kernels = (!kernels.is_empty()).then(|| list("kernels", kernels));
-        item(files.iter().cloned().chain(kernels).chain(settings))
-    };
-    let also_archs = |own: &Archs| {
-        let more = own - &top.everywhere;
-        let why = match (more.is_empty(), top.everywhere.is_empty()) {
+fn arch_sets(groups: &[DraftRequirements]) -> Vec<&Archs> {
+    let mut sets = Vec::new();
+    for group in groups {
+        sets.extend(&group.archs);
+        sets.extend(group.other_archs.iter().map(|(_, archs)| archs));
+    }
+    sets
+}
+
+impl Top<'_> {
+    /// An override for a group's files, or for these kernels in them.
+    fn item(&self, group: &DraftRequirements, kernels: &[String], settings: Vec<String>) -> String {
+        let mut entries = Vec::new();
+        if self.names_files {
+            entries.push(format!("files: {}", quoted(&group.glob)));
+        }
+        if !kernels.is_empty() {
+            entries.push(list("kernels", kernels));
+        }
+        entries.extend(settings);
+        item(entries)
+    }
+
+    fn also_archs(&self, own: &Archs) -> String {
+        let more = own - &self.everywhere;
+        let why = match (more.is_empty(), self.everywhere.is_empty()) {
             (true, true) => "no one architecture is in all of these",
             (true, false) => "built for `archs` alone",
-            (false, _) if top.also.is_empty() => "built for these too",
+            (false, _) if self.also.is_empty() => "built for these too",
             (false, _) => "in place of the list above",
         };
         explained(archs("also-archs", &more), why)
-    };
+    }
+}
+
+fn overrides_for(group: &DraftRequirements, top: &Top) -> Vec<String> {
     let mut own = Vec::new();
     if let Some(archs) = group.archs.as_ref().filter(|&archs| archs - &top.everywhere != top.also) {
-        own.push(also_archs(archs));
+        own.push(top.also_archs(archs));
     }
     if group.limits != top.group.limits {
         let has_limits = group.limits.iter().any(Option::is_some);
@@ -147,16 +167,16 @@ fn overrides_for(group: &DraftRequirements, top: &Top) -> Vec<String> {
         if group.is_vendored {
             own.push("reason: another project builds this library".into());
         }
-        items.push(item(&[], own));
+        items.push(top.item(group, &[], own));
     }
     for (kernels, own) in &group.other_archs {
-        items.push(item(kernels, vec![also_archs(own)]));
+        items.push(top.item(group, kernels, vec![top.also_archs(own)]));
     }
     for (device, templates) in &group.split {
         let sm = device.arch();
         let sm =
             explained(format!("sm: {sm}"), "these templates must keep some instantiation for it");
-        items.push(item(&[], vec![sm, list("require-kernels", templates)]));
+        items.push(top.item(group, &[], vec![sm, list("require-kernels", templates)]));
     }
     for (kernels, bytes) in &group.stacks {
         let why = if bytes.is_some() {
@@ -164,7 +184,8 @@ fn overrides_for(group: &DraftRequirements, top: &Top) -> Vec<String> {
         } else {
             "recursion or alloca, so no bound"
         };
-        items.push(item(
+        items.push(top.item(
+            group,
             kernels,
             vec![explained(format!("limits: {{local: {}}}", figure(*bytes)), why)],
         ));
@@ -174,7 +195,7 @@ fn overrides_for(group: &DraftRequirements, top: &Top) -> Vec<String> {
             limits(&Limits::default(), &group.limits),
             "PTX only or not yet linked, so no figures",
         );
-        items.push(item(&group.unmeasured, vec![lifted]));
+        items.push(top.item(group, &group.unmeasured, vec![lifted]));
     }
     items
 }
@@ -193,15 +214,11 @@ fn figure(figure: Option<u64>) -> String {
 
 /// Only the keys that differ from `inherited`.
 fn limits(own: &Limits, inherited: &Limits) -> String {
-    let changed = Resource::GROWING
-        .into_iter()
-        .zip(own.iter().zip(inherited))
-        .filter(|(_, (own, inherited))| own != inherited);
-    format!(
-        "limits: {{{}}}",
-        prose::join(
-            changed.map(|(resource, (own, _))| format!("{}: {}", resource.key(), figure(*own))),
-            ", "
-        )
-    )
+    let mut changed = Vec::new();
+    for (at, resource) in Resource::GROWING.into_iter().enumerate() {
+        if own[at] != inherited[at] {
+            changed.push(format!("{}: {}", resource.key(), figure(own[at])));
+        }
+    }
+    format!("limits: {{{}}}", changed.join(", "))
 }

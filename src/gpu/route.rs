@@ -119,17 +119,18 @@ pub(crate) fn meets(image: Target, required: Target) -> bool {
             own.name() == wanted.name() && (own == wanted || own.loads_on(wanted))
         });
     }
-    let (have, want) = (image.renamed().arch(), required.renamed().arch());
+    let have = image.renamed().arch();
+    let want = required.renamed().arch();
     if image.is_ptx() != required.is_ptx() || have.number != want.number {
         return false;
     }
-    let loads_as_widely = || {
-        let mut devices = table::SMS.iter().map(|sm| Device::sm(sm.number));
-        devices.all(|device| route(image, device, None) == route(required, device, None))
-    };
-    have == want || !required.is_ptx() && want.suffix.is_none() && loads_as_widely()
+    have == want || !required.is_ptx() && want.suffix.is_none() && load_alike(image, required)
 }
 
+fn load_alike(one: Target, other: Target) -> bool {
+    let mut devices = table::SMS.iter().map(|sm| Device::sm(sm.number));
+    devices.all(|device| route(one, device, None) == route(other, device, None))
+}
 #[cfg(test)]
 mod tests {
     use super::*;

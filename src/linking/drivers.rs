@@ -1,7 +1,8 @@
 //! Copies of the driver that stand in the way of the machine's own.
 
 use super::failure::{Failure, FailureKind};
-use super::resolver::{File, Resolver};
+use super::file::File;
+use super::resolver::Resolver;
 use super::search::Shadow;
 use crate::gpu::library::Library;
 

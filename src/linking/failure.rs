@@ -1,6 +1,6 @@
 //! Why a file does not import, in the words that `check` and `support` share.
 
-use super::resolver::File;
+use super::file::File;
 use crate::input::Place;
 
 #[derive(Clone, Copy, PartialEq, Eq)]

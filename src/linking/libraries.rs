@@ -1,7 +1,9 @@
 //! Needed libraries that the bytes show to be absent, or to have been replaced.
 
 use super::failure::{Failure, FailureKind};
-use super::resolver::{Dependency, File, Resolver};
+use super::file::{Dependency, File};
+use super::resolver::Resolver;
+use super::search::from_origin;
 use super::supplier::Supplier;
 use crate::gpu::library::{is_repaired_copy, last_part};
 use crate::input::{WorldKind, releases_in};
@@ -34,23 +36,21 @@ pub(super) fn torch<'r, 'a>(resolver: &'r Resolver<'a>, user: &File) -> Option<&
 
 /// Whether all of a file's package was searched, so that what is not there is absent.
 pub(crate) fn is_whole(file: &File) -> bool {
-    let (build, place) = (file.build, &file.binary.place);
+    let build = file.build;
+    let place = &file.binary.place;
     if build.package(file.binary).archive.is_some() || build.world(file.binary).is_installed() {
         return true;
     }
-    let stays_inside = |path: &str| {
-        let rest = path.strip_prefix("$ORIGIN").or(path.strip_prefix("${ORIGIN}"));
-        rest.is_none_or(|rest| {
-            !paths::beside(&place.relative, &format!(".{rest}")).starts_with("..")
-        })
-    };
+
     // A DLL does not say where its libraries are. They may lie beside the folder that was named.
     if file.host.format == HostFormat::Pe && !place.relative.contains('/') {
         return false;
     }
     let globs = build.searches.get(place.base());
     globs.is_some_and(|globs| globs.iter().any(Option::is_none))
-        && search_paths(file).all(stays_inside)
+        && search_paths(file)
+            .filter_map(from_origin)
+            .all(|it| !paths::beside(&place.relative, &it).starts_with(".."))
 }
 
 fn search_paths<'a>(file: &File<'a>) -> impl Iterator<Item = &'a str> {
@@ -62,13 +62,14 @@ pub(super) fn missing(resolver: &Resolver, file: &File) -> Vec<Failure> {
     if file.is_stub() || !resolver.is_in_gpu_package(file) {
         return Vec::new();
     }
-    let absent = || file.dependencies.iter().filter(|it| it.is_absent());
+    let absent = file.dependencies.iter().filter(|it| it.is_absent());
+    let (lost, absent): (Vec<_>, Vec<_>) = absent.partition(|it| is_repaired_copy(it.name));
     let mut failures = Vec::new();
 
     // An extension can take the name of a copy that torch carries.
     let may_be_torchs =
         file.reach.lacks_torch && !search_paths(file).any(|it| it.contains(".libs"));
-    let lost = Vec::from_iter(absent().filter(|it| is_repaired_copy(it.name)));
+
     if !lost.is_empty() && !may_be_torchs && is_whole(file) {
         let message = format!(
             "{} needs {}, which only its own package can supply",
@@ -86,47 +87,48 @@ pub(super) fn missing(resolver: &Resolver, file: &File) -> Vec<Failure> {
         });
     }
 
-    let is_in_image = file.build.world(file.binary).kind == WorldKind::Image;
     for (supplier, subject) in [(Supplier::Cuda, "cuda"), (Supplier::Torch, "torch")] {
-        let absent = absent().filter(|it| it.supplier == supplier && !is_repaired_copy(it.name));
-        let absent = Vec::from_iter(absent);
-        let replaced = absent.iter().find_map(|&it| Some((it, stand_in(resolver, file, it)?)));
-        let (message, cure) = match replaced {
-            Some((needed, other)) => replacement(file, needed, other),
-            None if !absent.is_empty() && is_in_image && file.is_for_kernels => (
-                format!("{} needs {}, which the image lacks", file.subject(), names(&absent)),
-                format!(
-                    "install {} in the image's last stage; the container runtime brings only the driver",
-                    names(&absent)
-                ),
-            ),
-            None => continue,
-        };
-        let others =
-            absent.iter().filter(|it| replaced.is_some_and(|(named, _)| named.name != it.name));
-        let others = Vec::from_iter(others.copied());
-        let is_certain =
-            file.is_for_kernels && (is_in_image || replaced.is_some_and(|it| it.1.is_lent));
-        let mut details = Vec::from_iter(
-            (!others.is_empty()).then(|| format!("also not here: {}", names(&others))),
-        );
-        details.extend(
-            (!is_certain && !is_in_image)
-                .then(|| "it loads only on a machine that has its own copy".into()),
-        );
-        failures.push(Failure {
-            details,
-            cure: Some(cure),
-            subject: subject.into(),
-            ..Failure::new(FailureKind::Library, file, is_certain, message)
-        });
+        let own = Vec::from_iter(absent.iter().copied().filter(|it| it.supplier == supplier));
+        if let Some(failure) = of_supplier(resolver, file, &own) {
+            failures.push(Failure { subject: subject.into(), ..failure });
+        }
     }
     failures
 }
 
+/// For the absent libraries of CUDA, or of torch. A package by itself is expected to lack them.
+fn of_supplier(resolver: &Resolver, file: &File, absent: &[&Dependency]) -> Option<Failure> {
+    let is_in_image = file.build.world(file.binary).kind == WorldKind::Image;
+    for needed in absent {
+        let Some(other) = stand_in(resolver, file, needed) else { continue };
+        let is_certain = file.is_for_kernels && (is_in_image || other.is_lent);
+        let mut details = Vec::new();
+        let others = Vec::from_iter(absent.iter().copied().filter(|it| it.name != needed.name));
+        if !others.is_empty() {
+            details.push(format!("also not here: {}", names(&others)));
+        }
+        if !is_certain && !is_in_image {
+            details.push("it loads only on a machine that has its own copy".into());
+        }
+        let (message, cure) = replacement(file, needed, other);
+        let failure = Failure::new(FailureKind::Library, file, is_certain, message);
+        return Some(Failure { details, cure: Some(cure), ..failure });
+    }
+    if absent.is_empty() || !is_in_image || !file.is_for_kernels {
+        return None;
+    }
+    let names = names(absent);
+    let message = format!("{} needs {names}, which the image lacks", file.subject());
+    let cure = format!(
+        "install {names} in the image's last stage; the container runtime brings only the driver"
+    );
+    Some(Failure { cure: Some(cure), ..Failure::new(FailureKind::Library, file, true, message) })
+}
 /// The message and the cure.
 fn replacement(file: &File, needed: &Dependency, other: &File) -> (String, String) {
-    let (subject, name, blamed) = (file.subject(), last_part(needed.name), other.blamed_by(file));
+    let subject = file.subject();
+    let name = last_part(needed.name);
+    let blamed = other.blamed_by(file);
     if needed.supplier == Supplier::Torch {
         return (
             format!("{subject} needs {name}, and {blamed} comes without it"),
@@ -156,11 +158,7 @@ fn names(dependencies: &[&Dependency]) -> String {
 
 pub(super) fn overwritten(resolver: &Resolver, file: &File) -> Option<Failure> {
     let rivals = &file.binary.rivals;
-    let is_for_gpus = |name: &str| {
-        let lower = name.to_lowercase();
-        ["nvidia", "cuda", "gpu"].iter().any(|word| lower.contains(word))
-            || !releases_in(name).is_empty()
-    };
+
     if rivals.is_empty()
         || !resolver.is_in_gpu_package(file) && !rivals.iter().any(|it| is_for_gpus(&it.owner.name))
     {
@@ -183,4 +181,10 @@ pub(super) fn overwritten(resolver: &Resolver, file: &File) -> Option<Failure> {
         subject: all,
         ..Failure::new(FailureKind::Overwritten, file, false, message)
     })
+}
+
+fn is_for_gpus(package: &str) -> bool {
+    let lower = package.to_lowercase();
+    ["nvidia", "cuda", "gpu"].iter().any(|word| lower.contains(word))
+        || !releases_in(package).is_empty()
 }

@@ -9,11 +9,12 @@
 pub(crate) mod container;
 mod drivers;
 mod failure;
+mod file;
+mod index;
 mod libraries;
 mod needs;
 mod resolver;
 mod search;
-mod shelf;
 mod supplier;
 mod symbols;
 pub(crate) mod wheel;
@@ -21,9 +22,10 @@ pub(crate) mod wheel;
 use std::collections::{BTreeMap, HashSet};
 
 pub(crate) use failure::{Failure, FailureKind};
+pub(crate) use file::File;
 pub(crate) use libraries::is_whole;
 pub(crate) use needs::{HostNeeds, RunTimePtx};
-pub(crate) use resolver::{File, Resolver};
+pub(crate) use resolver::Resolver;
 pub(crate) use supplier::Supplier;
 
 use crate::input::{Binary, Build};
@@ -76,7 +78,6 @@ impl<'a> Links<'a> {
 
 /// A package picks one of its variants, so one that loads excuses the rest. If none does, one speaks for all.
 fn excuse_variants(build: &Build, failures: &mut [Failure]) {
-    let is_excusable = |it: &Failure| matches!(it.kind, FailureKind::Symbol | FailureKind::Library);
     let failing: HashSet<usize> =
         failures.iter().filter(|it| is_excusable(it)).map(|it| it.file).collect();
     let mut sets: BTreeMap<usize, Vec<&Binary>> = BTreeMap::new();
@@ -103,11 +104,15 @@ fn excuse_variants(build: &Build, failures: &mut [Failure]) {
     }
 }
 
+fn is_excusable(failure: &Failure) -> bool {
+    matches!(failure.kind, FailureKind::Symbol | FailureKind::Library)
+}
+
 fn stops(resolver: &Resolver, failures: &[Failure]) -> Vec<Option<usize>> {
     let build = resolver.build;
     let mut stops = vec![None; build.binaries().len()];
-    let (mut of_packages, mut of_worlds) =
-        (vec![None; build.packages.len()], vec![None; build.worlds.len()]);
+    let mut of_packages = vec![None; build.packages.len()];
+    let mut of_worlds = vec![None; build.worlds.len()];
     let mut ahead = Vec::new();
     for (index, failure) in failures.iter().enumerate().filter(|(_, it)| it.stops) {
         let binary = &build.binaries()[failure.file];
@@ -115,7 +120,9 @@ fn stops(resolver: &Resolver, failures: &[Failure]) -> Vec<Option<usize>> {
             FailureKind::BundledDriver | FailureKind::Release => &mut of_packages[binary.package],
             FailureKind::ShadowedDriver => &mut of_worlds[build.package(binary).world],
             _ => {
-                ahead.extend((!failure.is_excused).then_some(failure.file));
+                if !failure.is_excused {
+                    ahead.push(failure.file);
+                }
                 &mut stops[failure.file]
             }
         };

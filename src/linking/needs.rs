@@ -1,7 +1,8 @@
 //! What a host binary asks of the driver and the runtime, once its world has supplied what it can.
 
 use super::drivers;
-use super::resolver::{File, Resolver};
+use super::file::File;
+use super::resolver::Resolver;
 use super::supplier::Supplier;
 use crate::gpu::driver::{Driver, Need};
 use crate::gpu::library::{Library, is_repaired_copy, last_part};
@@ -44,15 +45,10 @@ pub(crate) struct RunTimePtx {
 impl<'a> HostNeeds<'a> {
     pub(super) fn of(resolver: &Resolver<'a>, binary: &'a Binary) -> Self {
         let Some(host) = &binary.inventory.host else { return Self::default() };
-        let (file, mut needs) = (resolver.file(binary.index), Self::default());
-        let dependencies = file.map_or(&[][..], |file| &file.dependencies);
-        let is_carried = |stem: &str| {
-            let mut all = dependencies.iter().filter(|it| it.library.is(stem));
-            all.any(|it| {
-                is_repaired_copy(it.name) || file.is_some_and(|file| resolver.is_carried(file, it))
-            })
-        };
-        let (has_runtime, has_jit_link) = (is_carried("cudart"), is_carried("nvjitlink"));
+        let mut needs = Self::default();
+        let file = resolver.file(binary.index);
+        let has_runtime = file.is_some_and(|file| carries(resolver, file, "cudart"));
+        let has_jit_link = file.is_some_and(|file| carries(resolver, file, "nvjitlink"));
         for import in host.dynamic.required_imports() {
             let name = &*import.name;
             if let Some((name, release)) = symbols::of_driver(name)
@@ -61,43 +57,55 @@ impl<'a> HostNeeds<'a> {
                 needs.driver.push(Need::Import(name, release));
             }
             let release = match name.strip_prefix(JIT_LINK).and_then(|rest| rest.split_once('_')) {
-                Some((_, release)) => {
-                    Version::parse(&release.replace('_', ".")).filter(|_| !has_jit_link)
-                }
-                None => symbols::of_runtime(name).filter(|_| !has_runtime),
+                Some((_, release)) if !has_jit_link => Version::parse(&release.replace('_', ".")),
+                None if !has_runtime => symbols::of_runtime(name),
+                _ => None,
             };
-            needs.runtime.extend(release.map(|release| (name, release)));
+            if let Some(release) = release {
+                needs.runtime.push((name, release));
+            }
             needs.makes_kernels |= LOADING_KERNELS.iter().any(|start| name.starts_with(start));
         }
         needs.driver.sort_unstable();
         needs.driver.extend(host.runtime_majors().map(Need::Runtime));
         needs.runtime.sort_by_key(|&(name, release)| (std::cmp::Reverse(release), name));
-        let Some(file) = file else { return needs };
-
-        let nvrtc = dependencies.iter().find(|it| it.library.is("nvrtc"));
-        let runs_its_output = nvrtc.filter(|_| !host.driver_imports.is_empty());
-        needs.compiler = runs_its_output.and_then(|it| Some(*it.library.majors()?.start()));
-        needs.makes_kernels |= nvrtc.is_some();
-        let imports =
-            |start: &str| host.dynamic.imports.iter().any(|it| it.name.starts_with(start));
-        if let Some(nvrtc) = nvrtc.filter(|it| it.is_known() && imports("nvrtcGetPTX"))
-            && !MAKING_CUBINS.into_iter().any(imports)
-        {
-            let oldest = resolver.copies(nvrtc).map(release_of_nvrtc).min().flatten();
-            needs.ptx = oldest.map(|nvrtc| RunTimePtx { nvrtc, driver: Driver::for_ptx_of(nvrtc) });
-        }
-        let is_environment = file.build.world(binary).kind == WorldKind::Environment;
-        for dependency in dependencies.iter().filter(|it| it.is_absent() && file.is_for_kernels) {
-            let is_replaced = super::libraries::stand_in(resolver, file, dependency).is_some();
-            if is_replaced
-                || is_environment && matches!(dependency.supplier, Supplier::Cuda | Supplier::Torch)
-            {
-                needs.absent.push(last_part(dependency.name));
-            }
+        if let Some(file) = file {
+            needs.add_nvrtc(resolver, file);
+            needs.add_absent(resolver, file);
         }
         needs
     }
 
+    fn add_nvrtc(&mut self, resolver: &Resolver, file: &File) {
+        let Some(nvrtc) = file.dependencies.iter().find(|it| it.library.is("nvrtc")) else {
+            return;
+        };
+        self.makes_kernels = true;
+        if !file.host.driver_imports.is_empty() {
+            self.compiler = nvrtc.library.majors().map(|majors| *majors.start());
+        }
+        if nvrtc.is_known()
+            && imports_any(file, &["nvrtcGetPTX"])
+            && !imports_any(file, &MAKING_CUBINS)
+            && let Some(Some(oldest)) = resolver.copies(nvrtc).map(release_of_nvrtc).min()
+        {
+            self.ptx = Some(RunTimePtx { nvrtc: oldest, driver: Driver::for_ptx_of(oldest) });
+        }
+    }
+
+    fn add_absent(&mut self, resolver: &Resolver, file: &File<'a>) {
+        let is_environment = file.build.world(file.binary).kind == WorldKind::Environment;
+        for dependency in
+            file.dependencies.iter().filter(|it| it.is_absent() && file.is_for_kernels)
+        {
+            let is_replaced = super::libraries::stand_in(resolver, file, dependency).is_some();
+            if is_replaced
+                || is_environment && matches!(dependency.supplier, Supplier::Cuda | Supplier::Torch)
+            {
+                self.absent.push(last_part(dependency.name));
+            }
+        }
+    }
     /// The strictest, of NVML's functions or of the rest.
     pub fn strictest(&self, of_nvml: bool) -> Option<Need> {
         Need::strictest(self.driver.iter().copied().filter(|need| need.is_of_nvml() == of_nvml))
@@ -111,23 +119,38 @@ fn asks_the_driver(resolver: &Resolver, file: &File, import: &Import) -> bool {
         return Library::named(&file.dynamic().needed[usize::from(at)].name).is_driver();
     }
     let needs_driver = file.dependencies.iter().any(|it| it.supplier == Supplier::Driver);
-    let is_shim = |definer: &File| {
+    for (definer, _) in resolver.definers(&import.name, file).take(64) {
         let is_needed = file.dependencies.iter().any(|it| it.copies.contains(&definer.id));
-        let is_drivers = || {
-            drivers::is_copy(definer)
-                || definer.names().iter().any(|it| Library::named(it).is_driver())
-        };
-        (is_needed || !needs_driver && definer.package == file.package) && !is_drivers()
-    };
-    !resolver.definers(&import.name, file).take(64).any(|(definer, _)| is_shim(definer))
+        if (is_needed || !needs_driver && definer.package == file.package)
+            && !drivers::is_copy(definer)
+            && !definer.names().iter().any(|it| Library::named(it).is_driver())
+        {
+            return false;
+        }
+    }
+    true
 }
 
+/// Whether its own package has the library with this stem that it needs.
+fn carries(resolver: &Resolver, file: &File, stem: &str) -> bool {
+    let mut needed = file.dependencies.iter().filter(|it| it.library.is(stem));
+    needed.any(|it| is_repaired_copy(it.name) || resolver.is_carried(file, it))
+}
+
+fn imports_any(file: &File, prefixes: &[&str]) -> bool {
+    file.dynamic()
+        .imports
+        .iter()
+        .any(|import| prefixes.iter().any(|it| import.name.starts_with(it)))
+}
+
+/// The 12.9 of `12.9.86`.
+fn release(text: &str) -> Option<Version> {
+    let mut numbers = text.split('.').map(str::parse);
+    Some(Version::new(numbers.next()?.ok()?, numbers.next()?.ok()?))
+}
 /// By a name such as `libnvrtc.so.12.9.86`, or by its package.
 fn release_of_nvrtc(file: &File) -> Option<Version> {
-    let release = |text: &str| {
-        let mut numbers = text.split('.').map(str::parse);
-        Some(Version::new(numbers.next()?.ok()?, numbers.next()?.ok()?))
-    };
     // CUDA 11's soname ends in 11.2, whatever its release.
     let by_name = file.names().iter().filter_map(|name| release(name.split_once(".so.")?.1)).max();
     let owner = file

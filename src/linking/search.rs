@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use globset::Glob;
 
-use super::resolver::File;
+use super::file::File;
 use crate::input::{Binary, Build, NodeId, World, WorldFiles, WorldKind};
 use crate::inventory::HostFormat;
 use crate::paths;
@@ -100,7 +100,7 @@ impl<'a> Search<'a> {
                 let node = files
                     .find(files.top, &format!("{folder}/"))
                     .filter(|_| seen.len() < MAX_LISTED);
-                let (Some(node), Ok(glob)) = (node, Glob::new(name)) else { continue };
+                let Some((node, glob)) = node.zip(Glob::new(name).ok()) else { continue };
                 let glob = glob.compile_matcher();
                 for name in files.names_in(node).take(MAX_LISTED).filter(|name| glob.is_match(name))
                 {
@@ -113,7 +113,8 @@ impl<'a> Search<'a> {
     /// The copy that the loader comes to first, and those that may be loaded before it looks. With
     /// `is_inside`, the user lies in this world.
     pub fn find(&self, name: &str, user: &File, is_inside: bool) -> Vec<Found> {
-        let (files, dynamic) = (self.files, user.dynamic());
+        let files = self.files;
+        let dynamic = user.dynamic();
         if user.host.format != HostFormat::Elf {
             return Vec::new();
         }
@@ -121,18 +122,16 @@ impl<'a> Search<'a> {
         // conda's programs, Python among them, have this folder as their RPATH.
         let conda =
             files.conda_prefix(node.unwrap_or(files.top)).and_then(|it| files.find(it, "lib"));
-        let listed = |is_config| {
-            self.listed
-                .iter()
-                .filter(move |it| it.config.is_some() == is_config)
-                .filter_map(|it| it.node)
-        };
+        let (of_config, of_variable): (Vec<_>, Vec<_>) =
+            self.listed.iter().partition(|it| it.config.is_some());
         let mut folders = Vec::new();
         if dynamic.runpath.is_none() {
             folders.extend(self.folders(dynamic.rpath.as_deref(), node).chain(conda));
         }
-        folders.extend(listed(false).chain(self.folders(dynamic.runpath.as_deref(), node)));
-        folders.extend(listed(true).chain(self.usual.iter().copied()));
+        folders.extend(of_variable.iter().filter_map(|it| it.node));
+        folders.extend(self.folders(dynamic.runpath.as_deref(), node));
+        folders.extend(of_config.iter().filter_map(|it| it.node));
+        folders.extend(&self.usual);
         let first = folders.into_iter().find_map(|folder| self.look_in(folder, name, user));
         let preloaded = first.and(conda).and_then(|folder| self.look_in(folder, name, user));
         first.into_iter().chain(preloaded).collect()
@@ -142,9 +141,10 @@ impl<'a> Search<'a> {
     fn folders(&self, list: Option<&str>, node: Option<NodeId>) -> impl Iterator<Item = NodeId> {
         let files = self.files;
         list.unwrap_or_default().split(':').take(MAX_LISTED).filter_map(move |path| {
-            match path.strip_prefix("$ORIGIN").or(path.strip_prefix("${ORIGIN}")) {
-                Some(rest) => files.find(files.folder_of(node?), &format!(".{rest}")),
-                None => path.starts_with('/').then(|| files.find(files.top, path))?,
+            match from_origin(path) {
+                Some(relative) => files.find(files.folder_of(node?), &relative),
+                None if path.starts_with('/') => files.find(files.top, path),
+                None => None,
             }
         })
     }
@@ -160,32 +160,45 @@ impl<'a> Search<'a> {
 
     /// What is found under the name of one of the driver's libraries, before the driver's folder.
     pub fn shadow(&self, name: &str) -> Option<Shadow<'_>> {
-        let files = self.files;
-        let binary = |folder, name: &str| {
-            Some(&self.build.binaries()[files.binary_at(files.find(folder, name)?)?])
-        };
-        let mut before =
-            self.listed.iter().take_while(|it| !DRIVER_FOLDERS.contains(&it.path.as_str()));
-        before.find_map(|ListedFolder { path, node, config }| {
-            let folder = (*node)?;
-            // ldconfig, which runs as the container starts, links each soname to its file.
-            let has_soname = |it: &&Binary| {
-                it.inventory
-                    .host
-                    .as_ref()
-                    .is_some_and(|host| host.dynamic.soname.as_deref() == Some(name))
+        for ListedFolder { path, node, config } in &self.listed {
+            if DRIVER_FOLDERS.contains(&path.as_str()) {
+                break;
+            }
+            let Some(folder) = *node else { continue };
+            let found = match config {
+                // ldconfig, which runs as the container starts, links each soname to its file.
+                Some(_) => self.with_soname(folder, name),
+                None => self.binary_in(folder, name),
             };
-            let linked = || {
-                let names =
-                    files.names_in(folder).filter(|it| it.starts_with("lib") && it.contains(".so"));
-                names.filter_map(|name| binary(folder, name)).find(has_soname)
-            };
-            let binary = if config.is_some() { linked() } else { binary(folder, name) }?;
-            Some(Shadow {
-                binary,
-                folder: path,
-                list: config.as_deref().unwrap_or("LD_LIBRARY_PATH"),
-            })
-        })
+            if let Some(binary) = found {
+                let list = config.as_deref().unwrap_or("LD_LIBRARY_PATH");
+                return Some(Shadow { binary, folder: path, list });
+            }
+        }
+        None
     }
+
+    fn binary_in(&self, folder: NodeId, name: &str) -> Option<&Binary> {
+        Some(&self.build.binaries()[self.files.binary_at(self.files.find(folder, name)?)?])
+    }
+
+    fn with_soname(&self, folder: NodeId, soname: &str) -> Option<&Binary> {
+        for name in self.files.names_in(folder) {
+            if name.starts_with("lib")
+                && name.contains(".so")
+                && let Some(binary) = self.binary_in(folder, name)
+                && let Some(host) = &binary.inventory.host
+                && host.dynamic.soname.as_deref() == Some(soname)
+            {
+                return Some(binary);
+            }
+        }
+        None
+    }
+}
+
+/// `./../lib` for `$ORIGIN/../lib`.
+pub(super) fn from_origin(path: &str) -> Option<String> {
+    let rest = path.strip_prefix("$ORIGIN").or(path.strip_prefix("${ORIGIN}"))?;
+    Some(format!(".{rest}"))
 }

@@ -1,36 +1,49 @@
 //! Imports that no file defines, although their owner is known to be here.
+//!
+//! An ELF import seldom names its library, so its owner is told by its name. `_ZN3c105ErrorC2…` is
+//! torch's: if torch is here and lacks it, the file cannot load. If torch is not here, nothing is said.
+//! A plain C name such as `dlopen` could come from anywhere, and is never reported.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::failure::{Failure, FailureKind};
+use super::file::{Dependency, File};
 use super::libraries;
-use super::resolver::{Dependency, File, Resolver};
+use super::resolver::Resolver;
 use super::supplier::Supplier;
 use crate::gpu::family::Apis;
+use crate::gpu::library::Library;
 use crate::inventory::dynamic::{Import, ImportedFrom};
 use crate::inventory::host::DEVICE_LINK;
 use crate::names::Interner;
 use crate::names::readable::shorten;
 use crate::prose;
 
-/// How the names start that only nvcc's own output can define, what lacking one shows, and the cure.
-const OF_NVCC: [(&str, &str, &str); 3] = [
-    (
-        "__device_builtin_variable_",
-        "its host code reads a device built-in",
-        "find the `__host__ __device__` function that reads it, and put that under `#ifdef __CUDA_ARCH__`",
-    ),
-    (
-        DEVICE_LINK,
-        "its `-rdc` code missed the device link",
-        "link it with nvcc, add the object that `nvcc -dlink` makes, or set CUDA_RESOLVE_DEVICE_SYMBOLS \
-        in CMake; if another library holds that link, check the two together",
-    ),
-    (
-        "__fatbinwrap_",
-        "it has a device link without the objects that went into it",
-        "link the `-rdc` objects too; if another library holds them, check the two together",
-    ),
+/// The names that only nvcc's own output can define, and what lacking one shows.
+struct NvccSymbol {
+    prefix: &'static str,
+    cause: &'static str,
+    cure: &'static str,
+}
+const OF_NVCC: [NvccSymbol; 3] = [
+    NvccSymbol {
+        prefix: "__device_builtin_variable_",
+        cause: "its host code reads a device built-in",
+        cure: "find the `__host__ __device__` function that reads it, and put that under `#ifdef __CUDA_ARCH__`",
+    },
+    NvccSymbol {
+        prefix: DEVICE_LINK,
+        cause: "its `-rdc` code missed the device link",
+        cure: "link it with nvcc, add the object that `nvcc -dlink` makes, or set \
+               CUDA_RESOLVE_DEVICE_SYMBOLS in CMake; if another library holds that link, check the two \
+               together",
+    },
+    NvccSymbol {
+        prefix: "__fatbinwrap_",
+        cause: "it has a device link without the objects that went into it",
+        cure: "link the `-rdc` objects too; if another library holds them, check the two together",
+    },
 ];
 
 const TORCH_NAMESPACES: [&str; 6] = ["c10", "c10d", "at", "torch", "caffe2", "pybind11"];
@@ -41,7 +54,7 @@ const BUNDLED_BY_TORCH: [&str; 8] =
 
 /// Whose a symbol is, by its name.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Kind {
+enum SymbolKind {
     /// An index into `OF_NVCC`.
     Nvcc(usize),
     Torch,
@@ -62,9 +75,9 @@ enum Blame {
     Itself,
 }
 
-impl Kind {
+impl SymbolKind {
     fn of(name: &str) -> Self {
-        if let Some(at) = OF_NVCC.iter().position(|(start, ..)| name.starts_with(start)) {
+        if let Some(at) = OF_NVCC.iter().position(|it| name.starts_with(it.prefix)) {
             return Self::Nvcc(at);
         }
         let Some(mangled) = name.strip_prefix("_Z") else {
@@ -105,19 +118,10 @@ pub(super) fn missing(resolver: &Resolver, file: &File) -> Vec<Failure> {
     let known: HashMap<&str, &Dependency> = known.map(|it| (it.name, it)).collect();
 
     let mut lacked_versions: BTreeMap<usize, Vec<u16>> = BTreeMap::new();
-    for (at, version) in (0..).zip(&dynamic.needed_versions).filter(|(_, it)| !it.is_weak) {
-        let Some(dependency) = known.get(version.library.as_str()) else { continue };
-        let has_it = |copy: &File| {
-            let defined = &copy.dynamic().defined_versions;
-            defined.is_empty() || defined.contains(&version.name)
-        };
-        // A library that the file's user has found is not searched for again.
-        let of_users =
-            resolver.sole_users(file.id).iter().filter_map(|&id| resolver.file(id)).take(16);
-        let of_users =
-            of_users.flat_map(|it| &it.dependencies).filter(|it| it.name == dependency.name);
-        if !resolver.copies(dependency).any(has_it)
-            && !of_users.flat_map(|it| resolver.copies(it)).any(has_it)
+    for (at, version) in (0..).zip(&dynamic.needed_versions) {
+        if let Some(dependency) = known.get(version.library.as_str())
+            && !version.is_weak
+            && !has_version(resolver, file, dependency, &version.name)
         {
             lacked_versions.entry(dependency.copies[0]).or_default().push(at);
         }
@@ -126,14 +130,14 @@ pub(super) fn missing(resolver: &Resolver, file: &File) -> Vec<Failure> {
 
     let mut undefined: BTreeMap<Blame, Vec<&str>> = BTreeMap::new();
     for import in dynamic.required_imports() {
-        let kind = Kind::of(&import.name);
+        let kind = SymbolKind::of(&import.name);
         let is_said = matches!(import.from, ImportedFrom::Version(at) if lacked.contains(&at));
-        if is_said || !is_judged && !matches!(kind, Kind::Nvcc(_)) {
+        if is_said || !is_judged && !matches!(kind, SymbolKind::Nvcc(_)) {
             continue;
         }
         let named = dynamic.library_of(import).map(|name| known.get(name).copied());
         let blame = match named {
-            None if kind == Kind::Other || is_defined(resolver, file, import, None) => None,
+            None if kind == SymbolKind::Other || is_defined(resolver, file, import, None) => None,
             None => owner_here(resolver, file, kind),
             Some(None) => None,
             Some(Some(dependency)) if is_defined(resolver, file, import, Some(dependency)) => None,
@@ -146,20 +150,37 @@ pub(super) fn missing(resolver: &Resolver, file: &File) -> Vec<Failure> {
             undefined.entry(blame).or_default().push(&import.name);
         }
     }
-    let of_versions = lacked_versions
-        .iter()
-        .filter_map(|(&id, all)| Some(of_versions(file, resolver.file(id)?, all)));
-    of_versions
-        .chain(
-            undefined.iter().filter_map(|(&blame, names)| of_symbols(resolver, file, blame, names)),
-        )
-        .collect()
+    let mut failures = Vec::new();
+    for (id, versions) in lacked_versions {
+        failures.extend(resolver.file(id).map(|library| of_versions(file, library, &versions)));
+    }
+    for (blame, names) in undefined {
+        failures.extend(of_symbols(resolver, file, blame, &names));
+    }
+    failures
 }
 
+fn has_version(
+    resolver: &Resolver,
+    file: &File,
+    dependency: &Dependency,
+    version: &String,
+) -> bool {
+    let mut copies = Vec::from_iter(resolver.copies(dependency));
+    // A library that the file's user has found is not searched for again.
+    for user in resolver.sole_users(file.id).iter().filter_map(|&id| resolver.file(id)).take(16) {
+        for same in user.dependencies.iter().filter(|it| it.name == dependency.name) {
+            copies.extend(resolver.copies(same));
+        }
+    }
+    copies.iter().any(|copy| {
+        let defined = &copy.dynamic().defined_versions;
+        defined.is_empty() || defined.contains(version)
+    })
+}
 /// Whether its world has a library whose contents are not known.
 pub(super) fn has_unread(file: &File) -> bool {
-    let is_foreign = |place: &crate::input::Place| !place.is_nvidias();
-    file.build.world(file.binary).unread.iter().take(1024).any(is_foreign)
+    file.build.world(file.binary).unread.iter().take(1024).any(|place| !place.is_nvidias())
 }
 
 fn is_defined(
@@ -178,18 +199,18 @@ fn is_defined(
 }
 
 /// For an import that names no library.
-fn owner_here(resolver: &Resolver, file: &File, kind: Kind) -> Option<Blame> {
+fn owner_here(resolver: &Resolver, file: &File, kind: SymbolKind) -> Option<Blame> {
     let reach = file.reach;
     match kind {
-        Kind::Nvcc(at) => Some(Blame::Nvcc(at)),
-        Kind::Torch => libraries::torch(resolver, file)
-            .filter(|_| !reach.lacks_torch)
-            .map(|it| Blame::Torch(it.id)),
-        Kind::Api(apis) if reach.defined.overlaps(apis) && !reach.lacking.overlaps(apis) => {
+        SymbolKind::Nvcc(at) => Some(Blame::Nvcc(at)),
+        SymbolKind::Torch if !reach.lacks_torch => {
+            Some(Blame::Torch(libraries::torch(resolver, file)?.id))
+        }
+        SymbolKind::Api(apis) if reach.defined.overlaps(apis) && !reach.lacking.overlaps(apis) => {
             nearest_with(resolver, file, apis).map(Blame::Library)
         }
-        Kind::MaybeTorch if reach.lacks_torch => None,
-        Kind::Cxx | Kind::MaybeTorch if !reach.lacks_cxx && !has_unread(file) => {
+        SymbolKind::MaybeTorch if reach.lacks_torch => None,
+        SymbolKind::Cxx | SymbolKind::MaybeTorch if !reach.lacks_cxx && !has_unread(file) => {
             Some(Blame::Itself)
         }
         _ => None,
@@ -199,7 +220,8 @@ fn owner_here(resolver: &Resolver, file: &File, kind: Kind) -> Option<Blame> {
 /// The needed library that defines most of an API, by its name, or else some of it.
 fn nearest_with(resolver: &Resolver, file: &File, apis: Apis) -> Option<usize> {
     const MOST_VISITED: usize = 256;
-    let (mut all, mut next) = (vec![file], 0);
+    let mut all = vec![file];
+    let mut next = 0;
     while let Some(&user) = all.get(next) {
         for copy in user.dependencies.iter().flat_map(|it| resolver.copies(it)).take(MOST_VISITED) {
             if all.len() < MOST_VISITED && all.iter().all(|it| it.id != copy.id) {
@@ -217,11 +239,14 @@ fn nearest_with(resolver: &Resolver, file: &File, apis: Apis) -> Option<usize> {
 fn of_versions(file: &File, library: &File, indexes: &[u16]) -> Failure {
     let needed = &file.dynamic().needed_versions;
     let mut names = Vec::from_iter(indexes.iter().map(|&at| needed[usize::from(at)].name.as_str()));
-    let numbers =
-        |name: &str| Vec::from_iter(name.split(['_', '.']).map(|it| it.parse::<u32>().ok()));
-    names.sort_by_cached_key(|name| std::cmp::Reverse((name.starts_with("GLIBC"), numbers(name))));
+    // glibc's and libstdc++'s first, and the newest of those.
+    names.sort_by_cached_key(|name| {
+        Reverse(Vec::from_iter(name.split(['_', '.']).map(|it| it.parse::<u32>().ok())))
+    });
+    names.sort_by_key(|name| !name.starts_with("GLIBC"));
     let name = &needed[usize::from(indexes[0])].library;
-    let (subject, blamed) = (file.subject(), library.blamed_by(file));
+    let subject = file.subject();
+    let blamed = library.blamed_by(file);
     let message = format!(
         "{subject} needs the version `{}` of {name}, and {blamed} lacks it",
         shorten(names[0], 100)
@@ -240,66 +265,75 @@ fn of_versions(file: &File, library: &File, indexes: &[u16]) -> Failure {
 }
 
 fn of_symbols(resolver: &Resolver, file: &File, blame: Blame, names: &[&str]) -> Option<Failure> {
-    let more = match names.len() - 1 {
-        0 => String::new(),
-        more => format!(" and {}", prose::count(more, "more symbol")),
-    };
-    let (subject, pronoun) = (file.subject(), if more.is_empty() { "it" } else { "them" });
+    let subject = file.subject();
     let first = Interner::default().intern(names[0].as_bytes()).short(80);
-    let needs = format!("{subject} needs `{first}`{more}");
-    let mut details = prose::first(
-        3,
-        "symbol",
-        names.iter().map(|it| format!("undefined symbol: {}", shorten(it, 160))),
-    );
-    let (mut kind, lacks) = (FailureKind::Symbol, |other: &File| {
-        format!("{needs}, and {} lacks {pronoun}", other.blamed_by(file))
-    });
-    let (message, cure, subject) = match blame {
+    let mut needs = format!("{subject} needs `{first}`");
+    let mut pronoun = "it";
+    if names.len() > 1 {
+        needs += &format!(" and {}", prose::count(names.len() - 1, "more symbol"));
+        pronoun = "them";
+    }
+    let mut failure = Failure::new(FailureKind::Symbol, file, true, String::new());
+    let lines = names.iter().map(|it| format!("undefined symbol: {}", shorten(it, 160)));
+    failure.details = prose::first(3, "symbol", lines);
+    match blame {
         Blame::Nvcc(at) => {
-            let (start, cause, cure) = OF_NVCC[at];
-            kind = FailureKind::NvccSymbol;
-            (format!("{} cannot be loaded, since {cause}", file.binary.place.file_name()), cure.into(), start.into())
+            let NvccSymbol { prefix, cause, cure } = OF_NVCC[at];
+            failure.kind = FailureKind::NvccSymbol;
+            failure.message =
+                format!("{} cannot be loaded, since {cause}", file.binary.place.file_name());
+            failure.cure = Some(cure.into());
+            failure.subject = prefix.into();
         }
-        Blame::Itself => (
-            format!("{needs}, and no file defines {pronoun}"),
-            "build and link the source that defines it, or instantiate its template for these types; \
-            if another package defines it, link that library or name it in `with`".into(),
-            "own".into(),
-        ),
+        Blame::Itself => {
+            let cure = "build and link the source that defines it, or instantiate its template for these \
+                        types; if another package defines it, link that library or name it in `with`";
+            failure.message = format!("{needs}, and no file defines {pronoun}");
+            failure.cure = Some(cure.into());
+            failure.subject = "own".into();
+        }
         Blame::Library(id) => {
             let library = resolver.file(id)?;
-            let stem = crate::gpu::library::Library::named(library.binary.place.file_name()).stem().to_owned();
-            (lacks(library), for_library(file, library), stem)
+            failure.message = format!("{needs}, and {} lacks {pronoun}", library.blamed_by(file));
+            failure.cure = Some(for_library(file, library));
+            failure.subject = Library::named(library.binary.place.file_name()).stem().into();
         }
         Blame::Torch(id) => {
             let torch = resolver.file(id)?;
             let blamed = torch.blamed_by(file);
-            let mut cure = format!("install the torch that {subject} was built with, or build it again with {blamed}");
+            let mut cure = format!(
+                "install the torch that {subject} was built with, or build it again with {blamed}"
+            );
             if let Some(wanted) = other_abi(file, torch, names) {
-                details.insert(0, format!("it is built for the other C++ ABI than {blamed}"));
+                failure
+                    .details
+                    .insert(0, format!("it is built for the other C++ ABI than {blamed}"));
                 cure += &format!(" and `-D_GLIBCXX_USE_CXX11_ABI={wanted}`");
             }
-            (lacks(torch), cure, "torch".into())
+            failure.message = format!("{needs}, and {blamed} lacks {pronoun}");
+            failure.cure = Some(cure);
+            failure.subject = "torch".into();
         }
-    };
-    Some(Failure { details, cure: Some(cure), subject, ..Failure::new(kind, file, true, message) })
+    }
+    Some(failure)
 }
 
 /// torch's setting of `_GLIBCXX_USE_CXX11_ABI`, if the names that a file lacks show that it had the other.
 fn other_abi(file: &File, torch: &File, lacked: &[&str]) -> Option<u8> {
-    let is_new = |name: &str| name.contains("cxx11");
+    const NEW_ABI: &str = "cxx11";
     if !torch.dynamic().has_new_torch_abi {
-        return lacked.iter().any(|name| is_new(name)).then_some(0);
+        return lacked.iter().any(|name| name.contains(NEW_ABI)).then_some(0);
     }
-    let mut of_torch = file.dynamic().imports.iter().filter(|it| Kind::of(&it.name) == Kind::Torch);
+    let mut of_torch =
+        file.dynamic().imports.iter().filter(|it| SymbolKind::of(&it.name) == SymbolKind::Torch);
     // The old `std::string` is `Ss`.
-    (lacked.iter().any(|name| name.contains("Ss")) && !of_torch.any(|it| is_new(&it.name)))
+    (lacked.iter().any(|name| name.contains("Ss")) && !of_torch.any(|it| it.name.contains(NEW_ABI)))
         .then_some(1)
 }
 
 fn for_library(file: &File, library: &File) -> String {
-    let (subject, name) = (file.subject(), library.binary.place.file_name());
+    let subject = file.subject();
+    let name = library.binary.place.file_name();
     match library.owner() {
         _ if library.package == file.package && !file.build.world(file.binary).is_installed() => {
             format!("ship the {name} that {} was linked with", file.binary.place.file_name())

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::failure::{Failure, FailureKind};
-use super::resolver::{File, Resolver};
+use super::file::File;
+use super::resolver::Resolver;
 use crate::gpu::{Processor, Version};
 use crate::input::{Place, releases_in};
 use crate::inventory::{HostFormat, HostKind};
@@ -14,28 +15,45 @@ pub(crate) struct Tag<'a> {
     pub text: &'a str,
 }
 
+#[derive(PartialEq, Eq)]
+struct Platform {
+    processor: Processor,
+    is_windows: bool,
+}
+
+impl Platform {
+    fn of(file: &File) -> Option<Self> {
+        Some(Self {
+            processor: file.host.processor()?,
+            is_windows: file.host.format == HostFormat::Pe,
+        })
+    }
+}
+
+/// Of one tag, such as `manylinux_2_28_x86_64` or `manylinux2014_x86_64`.
+fn glibc_of(tag: &str) -> Option<Version> {
+    let mut parts = tag.strip_prefix("manylinux")?.split('_');
+    Some(match parts.next()? {
+        "" => Version::new(parts.next()?.parse().ok()?, parts.next()?.parse().ok()?),
+        "1" => Version::new(2, 5),
+        "2010" => Version::new(2, 12),
+        _ => Version::new(2, 17),
+    })
+}
+
 impl<'a> Tag<'a> {
     pub fn of(wheel: &'a Place) -> Option<Self> {
-        let (stem, _) = wheel.file_name().rsplit_once('.').filter(|_| wheel.ends_in(&["whl"]))?;
-        Some(Self { text: stem.rsplit('-').next().filter(|_| stem.split('-').count() >= 5)? })
+        let (stem, _) = wheel.file_name().rsplit_once('.')?;
+        let (_, text) = stem.rsplit_once('-')?;
+        (wheel.ends_in(&["whl"]) && stem.split('-').count() >= 5).then_some(Self { text })
     }
 
     /// The oldest that pip installs it on. `None` if it names none.
     pub fn glibc(&self) -> Option<Version> {
-        let of_one = |tag: &str| {
-            let mut parts = tag.strip_prefix("manylinux")?.split('_');
-            Some(match parts.next()? {
-                "" => Version::new(parts.next()?.parse().ok()?, parts.next()?.parse().ok()?),
-                "1" => Version::new(2, 5),
-                "2010" => Version::new(2, 12),
-                _ => Version::new(2, 17),
-            })
-        };
-        self.text.to_ascii_lowercase().split('.').filter_map(of_one).min()
+        self.text.to_ascii_lowercase().split('.').filter_map(glibc_of).min()
     }
 
-    /// Each that it names, with whether that is Windows.
-    fn platforms(&self) -> Vec<(Processor, bool)> {
+    fn platforms(&self) -> Vec<Platform> {
         let endings = [
             ("x86_64", Processor::X86),
             ("amd64", Processor::X86),
@@ -43,12 +61,16 @@ impl<'a> Tag<'a> {
             ("arm64", Processor::Arm),
             ("ppc64le", Processor::Power),
         ];
-        let of_one = |tag: &str| {
-            let (_, processor) = endings.iter().find(|(ending, _)| tag.ends_with(ending))?;
-            (tag.contains("linux") || tag.starts_with("win"))
-                .then_some((*processor, tag.starts_with("win")))
-        };
-        self.text.to_ascii_lowercase().split('.').filter_map(of_one).collect()
+        let mut platforms = Vec::new();
+        for tag in self.text.to_ascii_lowercase().split('.') {
+            let is_windows = tag.starts_with("win");
+            for (ending, processor) in endings {
+                if tag.ends_with(ending) && (is_windows || tag.contains("linux")) {
+                    platforms.push(Platform { processor, is_windows });
+                }
+            }
+        }
+        platforms
     }
 }
 
@@ -71,7 +93,9 @@ pub(crate) fn libraries<'r, 'a>(
 pub(super) fn mismatches(resolver: &Resolver) -> Vec<Failure> {
     let mut failures = Vec::new();
     for (wheel, files) in libraries(resolver) {
-        failures.extend(Tag::of(wheel).into_iter().flat_map(|tag| foreign(&tag, &files)));
+        if let Some(tag) = Tag::of(wheel) {
+            failures.extend(foreign(&tag, &files));
+        }
         failures.extend(other_release(resolver, wheel, &files));
     }
     failures
@@ -80,20 +104,19 @@ pub(super) fn mismatches(resolver: &Resolver) -> Vec<Failure> {
 /// A wheel may carry a library for each of several platforms, and pick one.
 fn foreign(tag: &Tag, files: &[&File]) -> Vec<Failure> {
     let platforms = tag.platforms();
-    let platform = |file: &File| Some((file.host.processor()?, file.host.format == HostFormat::Pe));
-    let fits = |file: &File| platform(file).is_some_and(|it| platforms.contains(&it));
-    let name = |file: &File| {
-        let name = file.binary.place.file_name().to_ascii_lowercase();
-        let words = ["x86_64", "amd64", "x64", "aarch64", "arm64", "sbsa", "ppc64le"];
-        words.iter().fold(name, |name, word| name.replace(word, ""))
-    };
-    let served: HashSet<String> = files.iter().filter(|it| fits(it)).map(|it| name(it)).collect();
+    let mut served = HashSet::new();
+    for file in files {
+        if Platform::of(file).is_some_and(|it| platforms.contains(&it)) {
+            served.insert(name_without_processor(file));
+        }
+    }
     let mut failures = Vec::new();
-    for file in
-        files.iter().filter(|it| !platforms.is_empty() && !fits(it) && !served.contains(&name(it)))
-    {
-        let Some((processor, is_windows)) = platform(file) else { continue };
-        let is_same_system = platforms.iter().any(|it| it.1 == is_windows);
+    for file in files {
+        if platforms.is_empty() || served.contains(&name_without_processor(file)) {
+            continue;
+        }
+        let Some(Platform { processor, is_windows }) = Platform::of(file) else { continue };
+        let is_same_system = platforms.iter().any(|it| it.is_windows == is_windows);
         let built_for = match is_same_system {
             true => processor.described(),
             // Such a library is left over, unless the wheel has no other.
@@ -110,6 +133,14 @@ fn foreign(tag: &Tag, files: &[&File]) -> Vec<Failure> {
         });
     }
     failures
+}
+
+fn name_without_processor(file: &File) -> String {
+    let mut name = file.binary.place.file_name().to_ascii_lowercase();
+    for word in ["x86_64", "amd64", "x64", "aarch64", "arm64", "sbsa", "ppc64le"] {
+        name = name.replace(word, "");
+    }
+    name
 }
 
 /// For a wheel that is named like `ops_cu12-1.0` or `ops-1.0+cu128`.
@@ -130,7 +161,7 @@ fn other_release(resolver: &Resolver, wheel: &Place, files: &[&File]) -> Option<
             }
         }
     }
-    let needs = prose::first(3, "library name", others.keys().map(ToString::to_string)).join(", ");
+    let needs = prose::some_of(3, "library name", others.keys())?;
     let (library, file) = others.first_key_value()?;
     let message = format!("the wheel's name says CUDA {major}, and it needs {needs}");
     Some(Failure {

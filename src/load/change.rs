@@ -14,13 +14,13 @@ pub(crate) struct Change {
 impl Change {
     /// `None` if there is nothing to compare. A newer driver loses no GPU, and is told apart.
     pub fn between(before: Loading, after: Loading, device: Device) -> Option<Self> {
-        let is_accident = |loading: Loading| {
+        for loading in [before, after] {
             // Under its old name, Thor's PTX also reached GPUs that it was never meant for.
-            device.vendor() == Vendor::Nvidia
-                && loading.image.is_some_and(|it| it.target.device().renamed() > device.renamed())
-        };
-        if [before, after].into_iter().any(|it| it.spared.is_some() || is_accident(it)) {
-            return None;
+            let is_accident = device.vendor() == Vendor::Nvidia
+                && loading.image.is_some_and(|it| it.target.device().renamed() > device.renamed());
+            if loading.spared.is_some() || is_accident {
+                return None;
+            }
         }
         let mut old = before.reach();
         let mut new = after.reach();

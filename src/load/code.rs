@@ -96,11 +96,13 @@ impl Code {
         let is_stub = self.is_stub_as(class);
         let mut newer_body = None;
         if is_stub && target.is_ptx() {
-            let is_usable =
-                |real: &Target| target.device() < real.device() && real.device() <= device;
+            let mut usable = Vec::from_iter(self.real_in());
+            usable.retain(|real| target.device() < real.device() && real.device() <= device);
             // PTX with a suffix would not reach a later GPU.
-            let usable = self.real_in().filter(is_usable);
-            newer_body = usable.max_by_key(|real| (real.arch().suffix.is_none(), real.device()));
+            if usable.iter().any(|real| real.arch().suffix.is_none()) {
+                usable.retain(|real| real.arch().suffix.is_none());
+            }
+            newer_body = usable.into_iter().max_by_key(|real| real.device());
         }
         Picked { target, route, class, is_stub, newer_body }
     }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::{Code, Form, HostFacts, Loading, load_alone};
+use super::{Code, Floor, Form, HostFacts, Loading, Merit, Obstacle, load_alone};
 use crate::gpu::Machine;
 
 #[derive(Default)]
@@ -12,6 +12,16 @@ pub(crate) struct Group {
     members: BTreeSet<(Arc<Code>, HostFacts)>,
     /// It is asked once for each of its kernels.
     answers: Mutex<HashMap<Machine, Option<Loading>>>,
+}
+
+/// The greatest speaks for its group, and the first field counts the most.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Rank {
+    merit: Option<Merit>,
+    /// Of those that do not reach the GPU, one with an image has the more telling obstacle.
+    has_image: bool,
+    floor: Floor,
+    obstacle: Option<Obstacle>,
 }
 
 impl Group {
@@ -42,7 +52,12 @@ impl Group {
         *answers.entry(machine).or_insert_with(|| {
             let loadings =
                 self.members.iter().map(|(code, host)| load_alone(Some(code), host, machine));
-            loadings.max_by_key(|it| (it.merit(), it.image.is_some(), it.floor, it.obstacle))
+            loadings.max_by_key(|it| Rank {
+                merit: it.merit(),
+                has_image: it.image.is_some(),
+                floor: it.floor,
+                obstacle: it.obstacle,
+            })
         })
     }
 }

@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::{Code, Group, Loading, Spared, load_alone};
+use super::{Code, Floor, Group, Loading, Merit, Spared, load_alone};
 use crate::gpu::driver::Need;
 use crate::gpu::{Drivers, Machine, Processor, Vendor, Version};
 
@@ -50,6 +50,12 @@ pub(crate) struct FileFacts {
     pub variant_of: Option<usize>,
 }
 
+impl FileFacts {
+    fn has(&self, vendor: Vendor) -> bool {
+        self.codes.iter().any(|code| code.vendor() == vendor)
+    }
+}
+
 #[derive(Clone, Default)]
 pub(crate) struct HostFile {
     pub facts: HostFacts,
@@ -77,14 +83,26 @@ struct Variants {
     servers: Mutex<HashMap<Machine, Option<usize>>>,
 }
 
+/// A variant that serves a machine. The greatest serves it best, and the first field counts the most.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Server {
+    merit: Option<Merit>,
+    /// Its toolkit can target the GPU, so it does not merely reach it through PTX.
+    is_meant: bool,
+    floor: Reverse<Floor>,
+    /// Of equals, the last.
+    index: usize,
+}
+
 impl HostFile {
     /// One for each of `files`, which are a whole run.
     pub fn all(files: &[FileFacts]) -> Vec<Self> {
         let mut libraries: HashMap<usize, Library> = HashMap::with_capacity(files.len());
         let mut run_has_arm = false;
         for file in files {
-            let first = || Library { facts: file.host, kernels: Group::default() };
-            let library = libraries.entry(file.library).or_insert_with(first);
+            let library = libraries
+                .entry(file.library)
+                .or_insert_with(|| Library { facts: file.host, kernels: Group::default() });
             library.facts.toolkit = library.facts.toolkit.max(file.host.toolkit);
             for code in &file.codes {
                 library.kernels.add(code, file.host);
@@ -93,11 +111,8 @@ impl HostFile {
             run_has_arm |=
                 fits_arm && file.codes.iter().any(|code| code.vendor() == Vendor::Nvidia);
         }
-        let has = |file: &FileFacts| {
-            [Vendor::Nvidia, Vendor::Amd]
-                .map(|vendor| file.codes.iter().any(|it| it.vendor() == vendor))
-        };
-        let run_has = [0, 1].map(|vendor| files.iter().any(|file| has(file)[vendor]));
+        let run_has =
+            [Vendor::Nvidia, Vendor::Amd].map(|vendor| files.iter().any(|it| it.has(vendor)));
         let libraries: HashMap<usize, Arc<Library>> =
             libraries.into_iter().map(|(id, library)| (id, Arc::new(library))).collect();
 
@@ -110,17 +125,19 @@ impl HostFile {
         let sets: HashMap<usize, Arc<Variants>> =
             sets.into_iter().map(|(id, set)| (id, Arc::new(set))).collect();
 
-        let tie = |file: &FileFacts| Self {
-            facts: file.host,
-            library: libraries[&file.library].clone(),
-            variants: file.variant_of.and_then(|id| sets.get(&id).cloned()),
-            run_has_arm,
-            run_has,
-            has: has(file),
-        };
-        files.iter().map(tie).collect()
+        let mut all = Vec::new();
+        for file in files {
+            all.push(Self {
+                facts: file.host,
+                library: libraries[&file.library].clone(),
+                variants: file.variant_of.and_then(|id| sets.get(&id).cloned()),
+                run_has_arm,
+                run_has,
+                has: [file.has(Vendor::Nvidia), file.has(Vendor::Amd)],
+            });
+        }
+        all
     }
-
     /// The kernels of this file, or of all the objects of its static library.
     pub fn library(&self) -> &Group {
         &self.library.kernels
@@ -134,7 +151,7 @@ impl HostFile {
 
     /// What stands in for each of its kernels, where no policy says otherwise.
     pub fn stand_in(&self, machine: Machine) -> Option<Loading> {
-        self.facts.chooses_kernels.then(|| self.best_of(self.library(), machine)).flatten()
+        if self.facts.chooses_kernels { self.best_of(self.library(), machine) } else { None }
     }
 
     /// Whether `code` need not serve a GPU or hold a target of this vendor, since other code of the run is for those.
@@ -152,7 +169,8 @@ impl HostFile {
         if !machine.gpu.runs(self.facts.processor) {
             return (machine, self.run_has_arm.then_some(Spared::OtherProcessor));
         }
-        let (Some(variants), Some(toolkit)) = (&self.variants, self.library.facts.toolkit) else {
+        let Some((variants, toolkit)) = self.variants.as_ref().zip(self.library.facts.toolkit)
+        else {
             return (machine, None);
         };
         let device = machine.gpu.device;
@@ -191,9 +209,14 @@ impl Variants {
             if best.obstacle.is_none() && !best.image.is_some_and(|image| image.is_stub) {
                 let toolkit = library.facts.toolkit;
                 let is_meant = toolkit.is_some_and(|it| machine.gpu.device.is_target_of(it));
-                serving.push((best.merit(), is_meant, Reverse(best.floor), index));
+                serving.push(Server {
+                    merit: best.merit(),
+                    is_meant,
+                    floor: Reverse(best.floor),
+                    index,
+                });
             }
         }
-        serving.into_iter().max().map(|(.., index)| index)
+        serving.into_iter().max().map(|server| server.index)
     }
 }

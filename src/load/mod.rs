@@ -173,9 +173,8 @@ fn load_alone(code: Option<&Code>, host: &HostFacts, machine: Machine) -> Loadin
 }
 
 fn of_driver(needs: [Option<Need>; 3], floor: Floor, machine: Machine) -> Option<Obstacle> {
-    let beyond = |driver: Driver| needs.into_iter().flatten().find(|need| need.driver() > driver);
     if let Some(last) = machine.gpu.device.last_driver() {
-        if let Some(need) = beyond(last) {
+        if let Some(need) = first_beyond(needs, last) {
             return Some(Obstacle::Retired { need, last });
         }
         if machine.driver() > Some(last) {
@@ -183,7 +182,11 @@ fn of_driver(needs: [Option<Need>; 3], floor: Floor, machine: Machine) -> Option
         }
     }
     let driver = machine.driver().filter(|&driver| driver < floor.driver)?;
-    Some(Obstacle::OldDriver { need: floor.need.and(beyond(driver)), driver })
+    Some(Obstacle::OldDriver { need: floor.need.and(first_beyond(needs, driver)), driver })
+}
+
+fn first_beyond(needs: [Option<Need>; 3], driver: Driver) -> Option<Need> {
+    needs.into_iter().flatten().find(|need| need.driver() > driver)
 }
 
 impl fmt::Display for Obstacle {
@@ -238,7 +241,7 @@ impl Loading {
     pub fn reach(&self) -> Option<Picked> {
         let is_curable =
             matches!(self.obstacle, None | Some(Obstacle::OldDriver { .. } | Obstacle::Import));
-        self.image.filter(|_| is_curable)
+        if is_curable { self.image } else { None }
     }
 
     /// What a cubin needs that was built for a GPU whose last driver is too old for it. PTX reaches

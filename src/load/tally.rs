@@ -42,23 +42,25 @@ pub(crate) struct Tally {
 
 impl Tally {
     pub fn count(&mut self, loading: Loading, kernels: usize) {
-        let mut one = Self::default();
-        let is_faulty = matches!(loading.obstacle, Some(Obstacle::Import));
-        match loading.reach().filter(|_| !is_faulty) {
-            Some(image) => {
-                let all_if = |is_so: bool| if is_so { kernels } else { 0 };
-                one.reaching[image.route as usize] = kernels;
-                one.floor = loading.floor.if_any();
-                one.stubs = all_if(image.is_stub);
-                one.stale_stubs = all_if(image.newer_body.is_some());
-                one.too_new = all_if(loading.obstacle.is_some());
+        match loading.reach() {
+            Some(image) if loading.obstacle != Some(Obstacle::Import) => {
+                self.reaching[image.route as usize] += kernels;
+                self.floor = self.floor.max(loading.floor.if_any());
+                if image.is_stub {
+                    self.stubs += kernels;
+                }
+                if image.newer_body.is_some() {
+                    self.stale_stubs += kernels;
+                }
+                if loading.obstacle.is_some() {
+                    self.too_new += kernels;
+                }
             }
-            None => {
-                one.lacking = kernels;
-                one.obstacle = loading.obstacle;
+            _ => {
+                self.lacking += kernels;
+                self.obstacle = self.obstacle.max(loading.obstacle);
             }
         }
-        self.add(&one);
     }
 
     pub fn add(&mut self, other: &Self) {

@@ -15,17 +15,16 @@ pub(crate) struct Typed<T> {
 impl MapEntry {
     /// A flag as the entry that it stands for. `path` is like `limits.local`.
     pub(super) fn of_flag(path: &str, texts: &[String], origin: &Origin) -> Self {
-        let scalar = |text: &String| match text.trim() {
-            "" => YamlValue::Empty,
-            text => YamlValue::Text(text.into()),
-        };
-        let item = |text| Node { origin: origin.clone(), value: scalar(text) };
         let (key, value) = match (path.split_once('.'), texts) {
             (Some((outer, inner)), _) => {
                 (outer, YamlValue::Map(vec![Self::of_flag(inner, texts, origin)]))
             }
-            (None, [text]) => (path, scalar(text)),
-            (None, _) => (path, YamlValue::List(texts.iter().map(item).collect())),
+            (None, [text]) => (path, flag_value(text)),
+            (None, _) => {
+                let items =
+                    texts.iter().map(|it| Node { origin: origin.clone(), value: flag_value(it) });
+                (path, YamlValue::List(items.collect()))
+            }
         };
         let node = Node { origin: origin.clone(), value };
         Self { key: key.into(), key_origin: origin.clone(), origin: origin.clone(), node }
@@ -37,19 +36,19 @@ impl MapEntry {
 
     /// Each item of a list, with its place.
     pub fn each<T>(&self, parse: impl Fn(&str) -> Result<T, String>) -> Parsed<Vec<Typed<T>>> {
-        let read = |node: &Node| {
-            Ok(Typed { value: self.scalar(node, &parse)?, origin: node.origin.clone() })
-        };
-        self.items()?.iter().map(read).collect()
+        let mut all = Vec::new();
+        for node in self.items()? {
+            all.push(Typed { value: self.scalar(node, &parse)?, origin: node.origin.clone() });
+        }
+        Ok(all)
     }
-
     pub fn values<T>(&self, parse: impl Fn(&str) -> Result<T, String>) -> Parsed<Vec<T>> {
         Ok(self.each(parse)?.into_iter().map(|item| item.value).collect())
     }
 
     /// Reads the items of a list as one text, for values that can span several items.
     pub fn joined<T>(&self, parse: impl Fn(&str) -> Result<T, String>) -> Parsed<T> {
-        let words = self.each(|text| Ok(text.to_owned()))?;
+        let words = self.each(super::values::text)?;
         let text: Vec<&str> = words.iter().map(|word| word.value.as_str()).collect();
         parse(&text.join(" ")).map_err(|message| {
             let guilty =
@@ -97,5 +96,12 @@ impl MapEntry {
         Problem::new(format!("`{}` is empty", self.key))
             .at(&self.origin)
             .with_hint("give it a value, or remove it")
+    }
+}
+
+fn flag_value(text: &str) -> YamlValue {
+    match text.trim() {
+        "" => YamlValue::Empty,
+        text => YamlValue::Text(text.into()),
     }
 }

@@ -4,6 +4,7 @@ use std::any::Any;
 
 use super::entry::Parsed;
 use super::yaml::MapEntry;
+use super::{Ignored, Policy};
 
 /// Declare each as a `static`: a key is known by its address.
 pub(crate) struct Key<T> {
@@ -69,13 +70,49 @@ pub(crate) struct Demand {
     pub counts: Counted,
     /// The parts of a list that can each be left without effect.
     pub items: Vec<String>,
-    /// Keys of which one must be set for this one to do anything, and a hint.
-    pub needs: Option<(&'static [&'static str], &'static str)>,
+    pub needs: Option<Prerequisite>,
+    /// Whether it is about the GPUs that code can run on, which is open until the code is linked.
+    pub is_of_coverage: bool,
+    pub if_idle: IfIdle,
+    /// Finds what keeps it from meaning anything beside the policy's other settings.
+    pub conflict: fn(&Policy) -> Option<Ignored>,
+}
+
+/// Keys of which one must be set for a requirement to do anything.
+#[derive(Clone, Copy)]
+pub(crate) struct Prerequisite {
+    pub keys: &'static [&'static str],
+    pub hint: &'static str,
+}
+
+/// What to say of a requirement that judged nothing.
+#[derive(Clone, Copy)]
+pub(crate) enum IfIdle {
+    Usual,
+    /// Nothing, unless the policy has no other. It also serves those.
+    OnlyIfAlone,
+    /// `predicate` follows the names of its idle items.
+    Say {
+        predicate: &'static str,
+        cause: &'static str,
+        cure: &'static str,
+    },
 }
 
 impl Demand {
     pub fn of(counts: Counted) -> Self {
-        Self { counts, items: Vec::new(), needs: None }
+        Self {
+            counts,
+            items: Vec::new(),
+            needs: None,
+            is_of_coverage: false,
+            if_idle: IfIdle::Usual,
+            conflict: |_| None,
+        }
+    }
+
+    pub fn of_coverage(self) -> Self {
+        Self { is_of_coverage: true, ..self }
     }
 
     pub fn of_each(counts: Counted, items: &[impl ToString]) -> Self {
@@ -180,7 +217,9 @@ impl Vocabulary {
             }
         }
         names.push(RULES.name);
-        names.extend((!is_override).then_some(OVERRIDES.name));
+        if !is_override {
+            names.push(OVERRIDES.name);
+        }
         names
     }
 }

@@ -21,11 +21,12 @@ use jiff::civil::Date;
 pub(crate) use entry::Typed;
 pub(crate) use kernel_glob::{KernelGlob, KernelGlobs};
 pub(crate) use key::{
-    AnyKey, Counted, Demand, Key, KeyGroup, RuleName, Selectors, Shape, Vocabulary,
+    AnyKey, Counted, Demand, IfIdle, Key, KeyGroup, Prerequisite, RuleName, Selectors, Shape,
+    Vocabulary,
 };
 pub(crate) use resolve::{FileMatch, FileSelections, GlobAt};
 pub(crate) use schema::schema;
-pub(crate) use settings::{Merged, Setting, Settings, SettingsLayer, Written};
+pub(crate) use settings::{LevelSetting, Merged, Setting, SettingValue, Settings, SettingsLayer};
 pub(crate) use values::Tolerance;
 
 use crate::gpu::SmSelector;
@@ -54,7 +55,7 @@ pub(crate) struct Policy {
     pub ignored: Vec<Ignored>,
     /// What was read otherwise than YAML would have it.
     pub notes: Vec<String>,
-    /// Its comparisons were taken out, for a run that saves the first snapshot.
+    /// The run saves the first snapshot, so it has a use even if it judges nothing.
     pub awaits_baseline: bool,
     index: resolve::OverrideIndex,
 }
@@ -74,16 +75,37 @@ pub(crate) struct Override {
 
 impl Override {
     fn new(origin: Origin, selectors: String) -> Self {
-        let (files, kernels, sm, layer) = Default::default();
-        Self { origin, selectors, files, kernels, sm, layer, reason: None, until: None }
+        Self {
+            origin,
+            selectors,
+            files: Vec::new(),
+            kernels: Vec::new(),
+            sm: Vec::new(),
+            layer: SettingsLayer::default(),
+            reason: None,
+            until: None,
+        }
     }
 }
 
 /// Something that was written and can have no effect, whatever the artifacts are.
+#[derive(Clone)]
 pub(crate) struct Ignored {
     pub message: String,
     pub cure: String,
     pub origin: Origin,
+    /// Tells it from others in every release.
+    pub subject: String,
+    pub details: Vec<String>,
+    /// The items of a list that it concerns.
+    pub items: Vec<String>,
+}
+
+impl Ignored {
+    pub fn new(message: String, cure: &str, origin: Origin) -> Self {
+        let subject = message.clone();
+        Self { message, cure: cure.into(), origin, subject, details: Vec::new(), items: Vec::new() }
+    }
 }
 
 /// A command-line flag that replaces one key.
@@ -125,7 +147,8 @@ impl Policy {
         today: Date,
         vocabulary: &Vocabulary,
     ) -> Result<Self, Vec<Problem>> {
-        let (mut policy, mut reader) = (Self::default(), read::PolicyReader::new(vocabulary));
+        let mut policy = Self::default();
+        let mut reader = read::PolicyReader::new(vocabulary);
         if let Some((path, text)) = file {
             let first_line = text.lines().next().unwrap_or_default().into();
             policy.start = Some(Location {
@@ -146,9 +169,10 @@ impl Policy {
         if !reader.problems.is_empty() {
             return Err(reader.problems);
         }
-        let has_expired =
-            |item: &mut Override| item.until.as_ref().is_some_and(|until| until.value < today);
-        policy.expired = policy.overrides.extract_if(.., has_expired).collect();
+        let expired = policy
+            .overrides
+            .extract_if(.., |item| item.until.as_ref().is_some_and(|it| it.value < today));
+        policy.expired = expired.collect();
         policy.index = resolve::OverrideIndex::new(&policy.overrides);
         policy.ignored = reader.ignored;
         Ok(policy)
@@ -159,57 +183,55 @@ impl Policy {
         [&self.top].into_iter().chain(self.overrides.iter().map(|item| &item.layer))
     }
 
-    pub fn requirements(&self) -> impl Iterator<Item = &Written> {
+    pub fn requirements(&self) -> impl Iterator<Item = &Setting> {
         self.layers().flat_map(SettingsLayer::requirements)
     }
 
     pub fn replace_artifacts(&mut self, arguments: &[String]) {
-        let typed = |path: &String| Typed {
-            value: path.clone(),
-            origin: Origin::Flag(path.as_str().into()),
-        };
-        self.artifacts = arguments.iter().map(typed).collect();
+        self.artifacts.clear();
+        for path in arguments {
+            self.artifacts
+                .push(Typed { value: path.clone(), origin: Origin::Flag(path.as_str().into()) });
+        }
+    }
+
+    fn required_keys(&self) -> HashSet<String> {
+        self.requirements().map(|setting| setting.key.info().path()).collect()
     }
 
     /// Takes out a key, and the requirements that can do nothing without it. Gives the names of those.
     pub fn drop_key(&mut self, key: &str) -> BTreeSet<&'static str> {
-        let others: HashSet<String> =
-            self.requirements().map(|it| it.key.info().path()).filter(|it| it != key).collect();
-        let needs_it = |written: &Written| {
-            let needs = written.demand.as_ref().and_then(|demand| demand.needs);
-            needs.is_some_and(|(keys, _)| {
-                keys.contains(&key) && !keys.iter().any(|&it| others.contains(it))
-            })
-        };
+        let mut required = self.required_keys();
+        required.remove(key);
         let mut dropped = BTreeSet::new();
         for layer in self.overrides.iter_mut().map(|item| &mut item.layer).chain([&mut self.top]) {
-            layer.written.retain(|written| written.key.info().path() != key);
-            dropped.extend(
-                layer
-                    .written
-                    .extract_if(.., |it| needs_it(it))
-                    .map(|it| it.key.info().outer_name()),
-            );
+            layer.settings.retain(|setting| {
+                let info = setting.key.info();
+                let needs_it = unmet(setting, &required).is_some_and(|it| it.keys.contains(&key));
+                if needs_it {
+                    dropped.insert(info.outer_name());
+                }
+                !needs_it && info.path() != key
+            });
         }
         dropped
     }
 
     /// Settings that would do nothing, and so let a build pass unchecked.
     pub fn contradictions(&self) -> Vec<Problem> {
-        let required: HashSet<String> =
-            self.requirements().map(|written| written.key.info().path()).collect();
-        let (mut problems, mut told) = (Vec::new(), HashSet::new());
-        for written in self.requirements() {
-            let name = written.key.info().outer_name();
-            if let Some((keys, hint)) = written.demand.as_ref().and_then(|demand| demand.needs)
-                && !keys.iter().any(|&key| required.contains(key))
+        let required = self.required_keys();
+        let mut problems = Vec::new();
+        let mut told = HashSet::new();
+        for setting in self.requirements() {
+            let name = setting.key.info().outer_name();
+            if let Some(Prerequisite { keys, hint }) = unmet(setting, &required)
                 && told.insert(name)
             {
                 let problem = Problem::new(format!("`{name}` needs `{}`", keys.join("` or `")));
-                problems.push(problem.at(&written.origin).with_hint(hint));
+                problems.push(problem.at(&setting.origin).with_hint(hint));
             }
         }
-        if required.is_empty() {
+        if required.is_empty() && !self.awaits_baseline {
             let problem = Problem::new(match self.start {
                 Some(_) => "the policy has no requirement, so nothing could fail it",
                 None => "there is no policy and no flag with a requirement, so nothing could fail",
@@ -220,4 +242,10 @@ impl Policy {
         }
         problems
     }
+}
+
+/// The setting's prerequisite, if none of its keys is among those that are `required`.
+fn unmet(setting: &Setting, required: &HashSet<String>) -> Option<Prerequisite> {
+    let needs = setting.demand.as_ref()?.needs?;
+    if needs.keys.iter().any(|&key| required.contains(key)) { None } else { Some(needs) }
 }

@@ -2,7 +2,7 @@
 
 use super::entry::{Parsed, Typed};
 use super::key::{AnyKey, RULES, Selectors, Shape, VERSION, Vocabulary};
-use super::settings::{SettingsLayer, Written, WrittenLevel};
+use super::settings::{LevelSetting, Setting, SettingsLayer};
 use super::values;
 use super::yaml::{MapEntry, Node, YamlValue};
 use super::{Ignored, KernelGlob, Override, Policy};
@@ -16,7 +16,7 @@ pub(super) struct PolicyReader<'a> {
     pub problems: Vec<Problem>,
     pub ignored: Vec<Ignored>,
     /// The number of keys and levels so far, which gives each its id.
-    written: usize,
+    last_id: usize,
 }
 
 /// The selectors of the override being read that some keys and rules cannot honour.
@@ -44,14 +44,16 @@ impl Narrowing {
 
 impl<'a> PolicyReader<'a> {
     pub fn new(vocabulary: &'a Vocabulary) -> Self {
-        Self { vocabulary, problems: Vec::new(), ignored: Vec::new(), written: 0 }
+        Self { vocabulary, problems: Vec::new(), ignored: Vec::new(), last_id: 0 }
     }
 
     pub fn policy(&mut self, root: &Node, policy: &mut Policy) {
         match &root.value {
             YamlValue::Empty => {}
             YamlValue::Map(entries) => {
-                entries.iter().for_each(|entry| self.top_entry(entry, policy))
+                for entry in entries {
+                    self.top_entry(entry, policy);
+                }
             }
             _ => self.problems.push(
                 Problem::new("a policy is a mapping, with lines such as `archs: 80`")
@@ -61,20 +63,25 @@ impl<'a> PolicyReader<'a> {
     }
 
     pub fn top_entry(&mut self, entry: &MapEntry, policy: &mut Policy) {
-        let result = self.check_name(entry, false).and_then(|()| {
-            match entry.key.as_str() {
-                "version" => entry.one(version)?,
-                "artifacts" => policy.artifacts = entry.each(|text| Ok(text.to_owned()))?,
-                "exclude" => policy.exclude = Exclusions::new(entry.values(Exclusions::parse)?),
-                "overrides" => {
-                    let read = entry.items()?.iter().filter_map(|node| self.override_item(node));
-                    policy.overrides = read.collect();
+        if let Err(problem) = self.read_top_entry(entry, policy) {
+            self.problems.push(problem);
+        }
+    }
+
+    fn read_top_entry(&mut self, entry: &MapEntry, policy: &mut Policy) -> Parsed<()> {
+        self.check_name(entry, false)?;
+        match entry.key.as_str() {
+            "version" => entry.one(version)?,
+            "artifacts" => policy.artifacts = entry.each(values::text)?,
+            "exclude" => policy.exclude = Exclusions::new(entry.values(Exclusions::parse)?),
+            "overrides" => {
+                for node in entry.items()? {
+                    policy.overrides.extend(self.override_item(node));
                 }
-                _ => self.setting(entry, Narrowing::default(), &mut policy.top)?,
             }
-            Ok(())
-        });
-        self.problems.extend(result.err());
+            _ => self.setting(entry, Narrowing::default(), &mut policy.top)?,
+        }
+        Ok(())
     }
 
     fn override_item(&mut self, node: &Node) -> Option<Override> {
@@ -85,28 +92,17 @@ impl<'a> PolicyReader<'a> {
         };
         let origin = entries.first().map_or(&node.origin, |entry| &entry.origin);
         let mut item = Override::new(origin.clone(), selectors(entries));
-        let has = |key: &str| entries.iter().any(|entry| entry.key == key);
-        let narrowing = Narrowing { kernels: has("kernels"), sm: has("sm") };
-        let (known_problems, mut has_setting) = (self.problems.len(), false);
+        let narrowing = Narrowing {
+            kernels: entries.iter().any(|entry| entry.key == "kernels"),
+            sm: entries.iter().any(|entry| entry.key == "sm"),
+        };
+        let known_problems = self.problems.len();
+        let mut has_setting = false;
         for entry in entries {
-            let result = self.check_name(entry, true).and_then(|()| {
-                match entry.key.as_str() {
-                    "files" => item.files = entry.each(PathGlob::new)?,
-                    "kernels" => item.kernels = entry.each(KernelGlob::new)?,
-                    "sm" => item.sm = entry.joined(SmSelector::parse_list)?,
-                    "reason" => item.reason = Some(entry.one(|text| Ok(text.to_owned()))?),
-                    "until" => {
-                        let (value, origin) = (entry.one(values::date)?, entry.origin.clone());
-                        item.until = Some(Typed { value, origin });
-                    }
-                    _ => {
-                        has_setting = true;
-                        self.setting(entry, narrowing, &mut item.layer)?;
-                    }
-                }
-                Ok(())
-            });
-            self.problems.extend(result.err());
+            match self.override_entry(entry, narrowing, &mut item) {
+                Ok(is_setting) => has_setting |= is_setting,
+                Err(problem) => self.problems.push(problem),
+            }
         }
         if self.problems.len() == known_problems && !has_setting {
             self.problems.push(Problem::new("this override changes no setting").at(origin));
@@ -114,6 +110,30 @@ impl<'a> PolicyReader<'a> {
         Some(item)
     }
 
+    /// True if the entry is a setting, and not a selector or a remark.
+    fn override_entry(
+        &mut self,
+        entry: &MapEntry,
+        narrowing: Narrowing,
+        item: &mut Override,
+    ) -> Parsed<bool> {
+        self.check_name(entry, true)?;
+        match entry.key.as_str() {
+            "files" => item.files = entry.each(PathGlob::new)?,
+            "kernels" => item.kernels = entry.each(KernelGlob::new)?,
+            "sm" => item.sm = entry.joined(SmSelector::parse_list)?,
+            "reason" => item.reason = Some(entry.one(values::text)?),
+            "until" => {
+                item.until =
+                    Some(Typed { value: entry.one(values::date)?, origin: entry.origin.clone() })
+            }
+            _ => {
+                self.setting(entry, narrowing, &mut item.layer)?;
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
     /// An entry that rules declare: a key, a group of keys, or the levels.
     fn setting(
         &mut self,
@@ -157,11 +177,8 @@ impl<'a> PolicyReader<'a> {
         group: &str,
     ) -> bool {
         let Some((selector, hint)) = narrowing.beyond(honoured) else { return false };
-        self.ignored.push(Ignored {
-            message: format!("`{group}.{}` has no effect beside `{selector}`", entry.key),
-            cure: hint.into(),
-            origin: entry.origin.clone(),
-        });
+        let message = format!("`{group}.{}` has no effect beside `{selector}`", entry.key);
+        self.ignored.push(Ignored::new(message, hint, entry.origin.clone()));
         true
     }
 
@@ -174,14 +191,21 @@ impl<'a> PolicyReader<'a> {
         let info = key.info();
         let can_be_lifted = info.selectors != Selectors::TOP
             && !matches!(info.shape, Shape::Boolean | Shape::Choice(_) | Shape::AddedTexts);
-        let (value, demand) = match can_be_lifted && entry.is_none() {
-            true => (None, None),
-            false => key.read_any(entry).map(|(value, demand)| (Some(value), demand))?,
+        let mut setting = Setting {
+            id: self.next_id(),
+            key,
+            origin: entry.origin.clone(),
+            demand: None,
+            value: None,
         };
+        if !(can_be_lifted && entry.is_none()) {
+            let (value, demand) = key.read_any(entry)?;
+            setting.value = Some(value);
+            setting.demand = demand;
+        }
         // A flag replaces what the file has.
-        layer.written.retain(|written| !written.is(key));
-        let (id, origin) = (self.next_id(), entry.origin.clone());
-        layer.written.push(Written { id, key, origin, demand, value });
+        layer.settings.retain(|earlier| !earlier.is(key));
+        layer.settings.push(setting);
         Ok(())
     }
 
@@ -200,18 +224,19 @@ impl<'a> PolicyReader<'a> {
             return Err(problem.at(&entry.origin).with_hint("leave a file out with `exclude`"));
         }
         if !self.ignores(entry, rule.selectors, narrowing, RULES.name) {
-            layer.levels.push(WrittenLevel { id: self.next_id(), rule: rule.id, level });
+            layer.levels.push(LevelSetting { id: self.next_id(), rule: rule.id, level });
         }
         Ok(())
     }
 
     fn next_id(&mut self) -> usize {
-        self.written += 1;
-        self.written
+        self.last_id += 1;
+        self.last_id
     }
 
     fn check_name(&self, entry: &MapEntry, is_override: bool) -> Parsed<()> {
-        let (name, known) = (entry.key.as_str(), self.vocabulary.outer_names(is_override));
+        let name = entry.key.as_str();
+        let known = self.vocabulary.outer_names(is_override);
         if known.contains(&name) {
             return Ok(());
         }
@@ -233,13 +258,18 @@ impl<'a> PolicyReader<'a> {
 }
 
 fn selectors(entries: &[MapEntry]) -> String {
-    let is_selector = |entry: &&MapEntry| Selectors::ALL.names().contains(&entry.key.as_str());
-    let describe = |entry: &MapEntry| {
-        let values = entry.values(|text| Ok(format!("`{text}`"))).unwrap_or_default();
-        format!("{} {}", entry.key, prose::first(3, "glob", values.into_iter()).join(", "))
-    };
-    let selectors = prose::list(entries.iter().filter(is_selector).map(describe));
-    if selectors.is_empty() { "everything".into() } else { selectors }
+    let mut selectors = Vec::new();
+    for entry in entries {
+        if Selectors::ALL.names().contains(&entry.key.as_str()) {
+            let values = entry.values(|text| Ok(format!("`{text}`"))).unwrap_or_default();
+            selectors.push(format!(
+                "{} {}",
+                entry.key,
+                prose::some_of(3, "glob", values).unwrap_or_default()
+            ));
+        }
+    }
+    if selectors.is_empty() { "everything".into() } else { prose::list(selectors) }
 }
 
 fn unknown(

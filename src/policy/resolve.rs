@@ -9,38 +9,49 @@ use super::{Merged, Override, Policy};
 use crate::input::{PathGlobs, Place};
 use crate::names::Name;
 
-/// An override's index, and that of one glob in its `files` or its `kernels`.
-pub(crate) type GlobAt = (usize, usize);
+/// One glob in the `files` or the `kernels` of an override.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct GlobAt {
+    /// The override's index.
+    pub item: usize,
+    pub glob: usize,
+}
 
 /// The selectors of all overrides, arranged so that a file or kernel meets only those that could
 /// match it.
 #[derive(Default)]
 pub(super) struct OverrideIndex {
-    files: (PathGlobs, Vec<GlobAt>),
+    files: PathGlobs,
+    file_owners: Vec<GlobAt>,
     /// Of the overrides that have no `files`.
-    kernels: (KernelGlobs, Vec<GlobAt>),
+    kernels: KernelGlobs,
+    kernel_owners: Vec<GlobAt>,
     /// The overrides with neither `files` nor `kernels`.
     everywhere: Vec<usize>,
 }
 
 impl OverrideIndex {
     pub fn new(overrides: &[Override]) -> Self {
-        let (mut files, mut kernels, mut everywhere) = (Vec::new(), Vec::new(), Vec::new());
-        for (at, item) in overrides.iter().enumerate() {
-            files.extend((0..).zip(&item.files).map(|(glob, it)| (it.value.clone(), (at, glob))));
-            if item.files.is_empty() {
-                let globs = (0..).zip(&item.kernels);
-                kernels.extend(globs.map(|(glob, it)| (it.value.clone(), (at, glob))));
-                everywhere.extend(item.kernels.is_empty().then_some(at));
+        let mut index = Self::default();
+        let mut file_globs = Vec::new();
+        let mut kernel_globs = Vec::new();
+        for (item, Override { files, kernels, .. }) in overrides.iter().enumerate() {
+            for (glob, typed) in files.iter().enumerate() {
+                file_globs.push(typed.value.clone());
+                index.file_owners.push(GlobAt { item, glob });
+            }
+            if !files.is_empty() {
+                continue;
+            }
+            for (glob, typed) in kernels.iter().enumerate() {
+                kernel_globs.push(typed.value.clone());
+                index.kernel_owners.push(GlobAt { item, glob });
+            }
+            if kernels.is_empty() {
+                index.everywhere.push(item);
             }
         }
-        let (files, file_owners) = files.into_iter().unzip();
-        let (kernels, kernel_owners) = kernels.into_iter().unzip();
-        Self {
-            files: (PathGlobs::new(files), file_owners),
-            kernels: (KernelGlobs::new(kernels), kernel_owners),
-            everywhere,
-        }
+        Self { files: PathGlobs::new(file_globs), kernels: KernelGlobs::new(kernel_globs), ..index }
     }
 }
 
@@ -72,9 +83,10 @@ pub(crate) struct FileSelections<'a> {
 
 impl Policy {
     pub fn match_file(&self, place: &Place) -> FileMatch<'_> {
-        let (globs, owners) = &self.index.files;
-        let file_globs: Vec<GlobAt> = globs.matching(place).map(|glob| owners[glob]).collect();
-        let named: BTreeSet<usize> = file_globs.iter().map(|&(at, _)| at).collect();
+        let index = &self.index;
+        let file_globs =
+            Vec::from_iter(index.files.matching(place).map(|glob| index.file_owners[glob]));
+        let named: BTreeSet<usize> = file_globs.iter().map(|at| at.item).collect();
         let (mut whole, by_kernel): (Vec<usize>, _) =
             named.into_iter().partition(|&at| self.overrides[at].kernels.is_empty());
         whole.extend(&self.index.everywhere);
@@ -91,7 +103,9 @@ impl Policy {
     pub fn merge<'a>(&'a self, overrides: impl IntoIterator<Item = &'a Override>) -> Merged<'a> {
         let mut merged = Merged::default();
         merged.overlay(&self.top, &[]);
-        overrides.into_iter().for_each(|item| merged.overlay(&item.layer, &item.sm));
+        for item in overrides {
+            merged.overlay(&item.layer, &item.sm);
+        }
         merged
     }
 }
@@ -99,45 +113,49 @@ impl Policy {
 impl<'a> FileMatch<'a> {
     /// Whether some override may select kernels here.
     pub fn selects_kernels(&self) -> bool {
-        !self.by_kernel.is_empty() || !self.policy.index.kernels.1.is_empty()
+        !self.by_kernel.is_empty() || !self.policy.index.kernel_owners.is_empty()
     }
 
     /// The `kernels` globs that match a function known by its qualified name alone.
     pub fn globs_for_text(&self, name: &str) -> Vec<GlobAt> {
-        let (globs, owners) = &self.policy.index.kernels;
-        let anywhere = globs.matching_text(name).map(|glob| owners[glob]);
-        self.own_globs(|glob| glob.matches_text(name)).chain(anywhere).collect()
+        let index = &self.policy.index;
+        let mut globs = self.own_globs(|glob| glob.matches_text(name));
+        globs.extend(index.kernels.matching_text(name).map(|glob| index.kernel_owners[glob]));
+        globs
     }
 
     /// The `kernels` globs that match whatever a kernel is called.
     pub fn globs_for_any_kernel(&self) -> Vec<GlobAt> {
         let mut globs = self.globs_for_text("");
-        globs.retain(|&(at, glob)| {
-            self.policy.overrides[at].kernels[glob].value.matches_everything()
+        globs.retain(|at| {
+            self.policy.overrides[at.item].kernels[at.glob].value.matches_everything()
         });
         globs
     }
 
     fn globs_for(&self, name: &Name) -> Vec<GlobAt> {
-        let (globs, owners) = &self.policy.index.kernels;
-        let anywhere = globs.matching(name).map(|glob| owners[glob]);
-        self.own_globs(|glob| glob.matches(name)).chain(anywhere).collect()
+        let index = &self.policy.index;
+        let mut globs = self.own_globs(|glob| glob.matches(name));
+        globs.extend(index.kernels.matching(name).map(|glob| index.kernel_owners[glob]));
+        globs
     }
 
-    fn own_globs(
-        &self,
-        matches: impl Fn(&super::KernelGlob) -> bool,
-    ) -> impl Iterator<Item = GlobAt> {
-        let globs_of =
-            |&at: &usize| (0..self.policy.overrides[at].kernels.len()).map(move |glob| (at, glob));
-        let globs = self.by_kernel.iter().flat_map(globs_of);
-        globs.filter(move |&(at, glob)| matches(&self.policy.overrides[at].kernels[glob].value))
+    fn own_globs(&self, matches: impl Fn(&super::KernelGlob) -> bool) -> Vec<GlobAt> {
+        let mut globs = Vec::new();
+        for &item in &self.by_kernel {
+            for (glob, typed) in self.policy.overrides[item].kernels.iter().enumerate() {
+                if matches(&typed.value) {
+                    globs.push(GlobAt { item, glob });
+                }
+            }
+        }
+        globs
     }
 
     /// The settings for whatever these `kernels` globs match.
     pub fn selection(&self, kernel_globs: &[GlobAt]) -> Selection<'a> {
         let mut overrides = self.whole.clone();
-        overrides.extend(kernel_globs.iter().map(|&(at, _)| at));
+        overrides.extend(kernel_globs.iter().map(|at| at.item));
         overrides.sort_unstable();
         overrides.dedup();
         let policy = self.policy;
@@ -150,7 +168,8 @@ impl<'a> FileMatch<'a> {
     /// `kernels` are all that the file holds.
     pub fn selections(&self, kernels: &[&Name]) -> FileSelections<'a> {
         let mut selections = vec![self.selection(&[])];
-        let (mut by_kernel, mut kernel_globs) = (Vec::new(), BTreeSet::new());
+        let mut by_kernel = Vec::new();
+        let mut kernel_globs = BTreeSet::new();
         if self.selects_kernels() {
             let matched: Vec<_> = kernels.par_iter().map(|name| self.globs_for(name)).collect();
             let mut known: HashMap<&[GlobAt], usize> = HashMap::from([(&[][..], 0)]);

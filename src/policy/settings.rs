@@ -1,4 +1,9 @@
 //! Settings as they are written, and as they hold once overrides are merged.
+//!
+//! The top of a policy is one `SettingsLayer`, and each override is another. For a file or a kernel,
+//! the layers that match it are `Merged`: with `gpus: [T4]` at the top and `gpus: [H100]` in a matching
+//! override, the override wins. `Settings` is a view of that for one architecture, since an override
+//! with `sm` holds for some images only.
 
 use std::any::Any;
 use std::ptr;
@@ -8,7 +13,7 @@ use crate::diagnostic::{Level, Origin};
 use crate::gpu::{Arch, Device, SmSelector};
 
 /// One key as it stands in the policy or on the command line.
-pub(crate) struct Written {
+pub(crate) struct Setting {
     /// Unique among a policy's keys and levels.
     pub id: usize,
     pub key: &'static dyn AnyKey,
@@ -20,7 +25,7 @@ pub(crate) struct Written {
 }
 
 /// One entry of `rules`.
-pub(crate) struct WrittenLevel {
+pub(crate) struct LevelSetting {
     pub id: usize,
     pub rule: &'static str,
     /// `None` is off.
@@ -30,33 +35,33 @@ pub(crate) struct WrittenLevel {
 /// The settings at the top of a policy, or those of one override.
 #[derive(Default)]
 pub(crate) struct SettingsLayer {
-    pub written: Vec<Written>,
-    pub levels: Vec<WrittenLevel>,
+    pub settings: Vec<Setting>,
+    pub levels: Vec<LevelSetting>,
 }
 
 /// A key's value, and where it was set.
-pub(crate) struct Setting<'a, T> {
+pub(crate) struct SettingValue<'a, T> {
     pub value: &'a T,
-    pub written: &'a Written,
+    pub setting: &'a Setting,
 }
 
-impl Written {
+impl Setting {
     pub fn is(&self, key: &dyn AnyKey) -> bool {
         ptr::addr_eq(self.key, key)
     }
 
-    fn setting<T: Any>(&self) -> Option<Setting<'_, T>> {
-        Some(Setting { value: self.value.as_ref()?.downcast_ref()?, written: self })
+    fn typed<T: Any>(&self) -> Option<SettingValue<'_, T>> {
+        Some(SettingValue { value: self.value.as_ref()?.downcast_ref()?, setting: self })
     }
 }
 
 impl SettingsLayer {
-    pub fn get<T: Any + Send + Sync>(&self, key: &Key<T>) -> Option<Setting<'_, T>> {
-        self.written.iter().find(|written| written.is(key))?.setting()
+    pub fn get<T: Any + Send + Sync>(&self, key: &Key<T>) -> Option<SettingValue<'_, T>> {
+        self.settings.iter().find(|setting| setting.is(key))?.typed()
     }
 
-    pub fn requirements(&self) -> impl Iterator<Item = &Written> {
-        self.written.iter().filter(|written| written.demand.is_some())
+    pub fn requirements(&self) -> impl Iterator<Item = &Setting> {
+        self.settings.iter().filter(|setting| setting.demand.is_some())
     }
 }
 
@@ -64,17 +69,17 @@ impl SettingsLayer {
 /// selectors that confine it.
 #[derive(Default)]
 pub(crate) struct Merged<'a> {
-    written: Vec<(&'a Written, &'a [SmSelector])>,
-    levels: Vec<(&'a WrittenLevel, &'a [SmSelector])>,
+    entries: Vec<(&'a Setting, &'a [SmSelector])>,
+    levels: Vec<(&'a LevelSetting, &'a [SmSelector])>,
 }
 
 impl<'a> Merged<'a> {
     /// Key by key, `layer` wins over what is there.
     pub(super) fn overlay(&mut self, layer: &'a SettingsLayer, sm: &'a [SmSelector]) {
-        for later in &layer.written {
+        for later in &layer.settings {
             let replaces = sm.is_empty() && !matches!(later.key.info().shape, Shape::AddedTexts);
-            self.written.retain(|(earlier, _)| !replaces || !earlier.is(later.key));
-            self.written.insert(0, (later, sm));
+            self.entries.retain(|(earlier, _)| !replaces || !earlier.is(later.key));
+            self.entries.insert(0, (later, sm));
         }
         for later in &layer.levels {
             self.levels.retain(|(earlier, _)| !sm.is_empty() || earlier.rule != later.rule);
@@ -91,21 +96,21 @@ impl<'a> Merged<'a> {
     pub fn all<T: Any + Send + Sync>(
         &self,
         key: &Key<T>,
-    ) -> impl Iterator<Item = (Setting<'a, T>, &'a [SmSelector])> {
-        let of_key = self.written.iter().filter(move |(written, _)| written.is(key));
-        of_key.filter_map(|&(written, sm)| Some((written.setting()?, sm)))
+    ) -> impl Iterator<Item = (SettingValue<'a, T>, &'a [SmSelector])> {
+        let of_key = self.entries.iter().filter(move |(setting, _)| setting.is(key));
+        of_key.filter_map(|&(setting, sm)| Some((setting.typed()?, sm)))
     }
 
     /// Those that hold under `settings`, which must be these.
-    pub fn requirements_under(&self, settings: Settings) -> impl Iterator<Item = &'a Written> {
-        self.requirements().filter(move |written| {
-            settings.written(written.key).is_some_and(|winner| winner.id == written.id)
+    pub fn requirements_under(&self, settings: Settings) -> impl Iterator<Item = &'a Setting> {
+        self.requirements().filter(move |setting| {
+            settings.setting(setting.key).is_some_and(|winner| winner.id == setting.id)
         })
     }
 
     /// Those that hold for some architecture.
-    pub fn requirements(&self) -> impl Iterator<Item = &'a Written> {
-        self.written.iter().map(|&(written, _)| written).filter(|written| written.demand.is_some())
+    pub fn requirements(&self) -> impl Iterator<Item = &'a Setting> {
+        self.entries.iter().map(|&(setting, _)| setting).filter(|setting| setting.demand.is_some())
     }
 }
 
@@ -131,13 +136,13 @@ impl<'a> Settings<'a> {
         sm.is_empty() || self.archs.iter().flatten().any(|&arch| SmSelector::any(sm, arch))
     }
 
-    fn written(self, key: &dyn AnyKey) -> Option<&'a Written> {
-        let mut entries = self.merged.written.iter();
-        entries.find(|(written, sm)| written.is(key) && self.is_selected(sm)).map(|entry| entry.0)
+    fn setting(self, key: &dyn AnyKey) -> Option<&'a Setting> {
+        let mut entries = self.merged.entries.iter();
+        entries.find(|(setting, sm)| setting.is(key) && self.is_selected(sm)).map(|entry| entry.0)
     }
 
-    pub fn get<T: Any + Send + Sync>(self, key: &Key<T>) -> Option<Setting<'a, T>> {
-        self.written(key)?.setting()
+    pub fn get<T: Any + Send + Sync>(self, key: &Key<T>) -> Option<SettingValue<'a, T>> {
+        self.setting(key)?.typed()
     }
 
     /// The items of all the lists of a key whose lists add up.
@@ -150,12 +155,12 @@ impl<'a> Settings<'a> {
     }
 
     /// The key's setting, if that is a requirement.
-    pub fn requirement(self, key: &dyn AnyKey) -> Option<&'a Written> {
-        self.written(key).filter(|written| written.demand.is_some())
+    pub fn requirement(self, key: &dyn AnyKey) -> Option<&'a Setting> {
+        self.setting(key).filter(|setting| setting.demand.is_some())
     }
 
     /// `None` if the policy leaves the rule at its default.
-    pub fn level_of(self, rule: &str) -> Option<&'a WrittenLevel> {
+    pub fn level_of(self, rule: &str) -> Option<&'a LevelSetting> {
         let mut levels = self.merged.levels.iter();
         levels.find(|(level, sm)| level.rule == rule && self.is_selected(sm)).map(|entry| entry.0)
     }

@@ -142,3 +142,7 @@ impl Tolerance {
         }
     }
 }
+
+pub(crate) fn text(text: &str) -> Result<String, String> {
+    Ok(text.to_owned())
+}

@@ -64,11 +64,11 @@ pub(super) fn code(text: &str) -> String {
 
 /// A sentence of ours in Markdown. Its backquoted parts stay code, and the rest stays plain.
 pub(super) fn sentence(text: &str) -> String {
-    let part = |(index, part): (usize, &str)| match index % 2 {
-        1 if !part.is_empty() => code(part),
-        _ => plain(part),
-    };
-    text.split('`').enumerate().map(part).collect()
+    let mut markdown = String::new();
+    for (index, part) in text.split('`').enumerate() {
+        markdown += &if index % 2 == 1 && !part.is_empty() { code(part) } else { plain(part) };
+    }
+    markdown
 }
 
 fn plain(text: &str) -> String {

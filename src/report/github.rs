@@ -69,7 +69,7 @@ fn describe(findings: &[&Finding]) -> (String, String, usize) {
     for finding in findings[1..].iter().take(MOST_HEADLINES) {
         let (level, rule) = (finding.level.name(), finding.rule.id);
         let mut line = format!("\nAlso {level} {rule}: {}.", summary::headline(finding));
-        let cure = format!("To fix it, {}.", summary::bounded(finding.cure()));
+        let cure = format!("To fix it, {}.", summary::bounded(&finding.cure()));
         if !message.contains(&cure) {
             line += &format!(" {cure}");
         }

@@ -52,7 +52,7 @@ pub(super) fn write(
             };
             let anchor = repository.anchor(finding, outcome);
             item(
-                format!("{}; {}", summary::headline(finding), summary::bounded(finding.cure())),
+                format!("{}; {}", summary::headline(finding), summary::bounded(&finding.cure())),
                 finding.rule.id,
                 fingerprint,
                 severity,

@@ -1,5 +1,6 @@
 //! A step summary: what a comment says, the other findings, and the tables, folded.
 
+use std::collections::HashSet;
 use std::io::{self, Write};
 
 use super::escape::{code, sentence};
@@ -11,6 +12,8 @@ use crate::rules::{Outcome, Tally};
 /// GitHub drops a summary above 1 MiB whole. The other parts have bounds of their own.
 const MOST_BYTES: usize = 400 << 10;
 const MOST_FINDINGS: usize = 30;
+
+const MOST_FILES: usize = 40;
 
 pub(super) fn write(
     outcome: &Outcome,
@@ -29,14 +32,16 @@ pub(super) fn write(
     for note in &outcome.notes {
         writeln!(out, "Note: {}.\n", sentence(&bounded(note)))?;
     }
-    let mut changes = Vec::new();
-    outcome.diff.iter().try_for_each(|it| diff::markdown::write_body(it, &mut changes))?;
-    let loads = outcome.matrix.as_ref().map(|it| matrix::markdown(it, &outcome.findings));
+    let changes = outcome.diff.as_ref().map(|it| diff::document(it, diff::ON_A_PAGE).markdown());
+    let loads = outcome
+        .matrix
+        .as_ref()
+        .map(|it| matrix::document(it, &outcome.findings, MOST_FILES).markdown());
     let checked = (!outcome.requirements.is_empty()).then(|| checked(&outcome.requirements));
     for (title, body) in [
         ("What loads where", loads.unwrap_or_default()),
         ("What was checked", checked.unwrap_or_default()),
-        ("The changes, file by file", String::from_utf8_lossy(&changes).into()),
+        ("The changes, file by file", changes.unwrap_or_default()),
     ] {
         if !body.is_empty() {
             writeln!(
@@ -51,18 +56,19 @@ pub(super) fn write(
 
 /// A row for each key, with the overrides that set it too.
 fn checked(tallies: &[Tally]) -> String {
-    let mut rows: Vec<(&Tally, [usize; 3])> = Vec::new();
-    for tally in tallies {
-        let at = rows.iter().position(|(first, _)| first.key == tally.key).unwrap_or(rows.len());
-        rows.extend((at == rows.len()).then_some((tally, [0; 3])));
-        for (sum, count) in rows[at].1.iter_mut().zip([tally.met, tally.broken, tally.unmeasured]) {
-            *sum += count;
+    let mut rows = Vec::new();
+    let mut seen = HashSet::new();
+    for first in tallies.iter().filter(|tally| seen.insert(&tally.key)) {
+        let mut counts = [0; 3];
+        for tally in tallies.iter().filter(|tally| tally.key == first.key) {
+            counts =
+                [counts[0] + tally.met, counts[1] + tally.broken, counts[2] + tally.unmeasured];
         }
+        let judged = if counts == [0; 3] { "**nothing**" } else { first.counts.name() };
+        let mut row = vec![code(&first.key), judged.into()];
+        row.extend(counts.map(prose::number));
+        rows.push(row);
     }
-    let row = |(tally, counts): (&Tally, [usize; 3])| {
-        let judged = if counts == [0; 3] { "**nothing**" } else { tally.counts.name() };
-        [code(&tally.key), judged.into()].into_iter().chain(counts.map(prose::number)).collect()
-    };
     let titles = ["Requirement", "Judged", "Met", "Broken", "Not measured"].map(String::from);
-    table::markdown(&titles, rows.into_iter().map(row))
+    table::markdown(&titles, rows)
 }

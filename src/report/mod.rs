@@ -1,15 +1,18 @@
-//! One file per format. These only render: every fact comes from the modules before them.
+//! One file per format or command. These choose what to show and word it; no verdict is made here.
 
 mod comment;
 pub(crate) mod diff;
+mod document;
 mod escape;
 mod github;
 mod gitlab;
+mod grid;
 pub(crate) mod inspect;
 mod json;
 mod junit;
 mod markdown;
 mod matrix;
+mod news;
 pub(crate) mod occupancy;
 pub(crate) mod pages;
 mod repository;
@@ -24,6 +27,7 @@ pub(crate) mod text;
 
 use std::io::{self, Write};
 
+pub(crate) use document::Document;
 pub(crate) use escape::write_json;
 pub(crate) use repository::Repository;
 

@@ -2,10 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::diff;
-use super::matrix::branch;
+use super::diff::phrases;
 use crate::device_code::support::{Caution, Shortfall, Support};
-use crate::device_code::support_table::{SupportRow, SupportTable};
+use crate::device_code::support_table::SupportTable;
 use crate::gpu::Gpu;
 use crate::gpu::driver::Driver;
 use crate::input::{Place, shortest_names};
@@ -20,16 +19,21 @@ pub(super) fn titles(table: &SupportTable) -> Vec<(String, String)> {
     let mut titles = Vec::new();
     for (at, (package, place)) in packages.iter().zip(places).enumerate() {
         // Packages are in the order of their owners.
-        let is_namesake = |at: usize| packages.get(at).is_some_and(|it| it.owner == package.owner);
+        let has_namesake = packages.get(at + 1).is_some_and(|next| next.owner == package.owner)
+            || at > 0 && packages[at - 1].owner == package.owner;
         titles.push(match &package.owner {
             None => (place, String::new()),
-            Some(owner) if is_namesake(at + 1) || at.checked_sub(1).is_some_and(is_namesake) => {
+            Some(owner) if has_namesake => {
                 (owner.name.clone(), format!("{} in {place}", owner.version))
             }
             Some(owner) => (owner.name.clone(), owner.version.clone()),
         });
     }
     titles
+}
+
+pub(super) fn branch(driver: Option<Driver>) -> String {
+    driver.map(Driver::short).unwrap_or_default()
 }
 
 /// The first few, each in backquotes.
@@ -44,7 +48,8 @@ pub(super) fn file_names(places: &[&Place]) -> String {
 
 /// One sentence, without its subject or its full stop.
 pub(super) fn why(shortfall: &Shortfall, gpus: &[Gpu], asked: Option<Driver>) -> String {
-    let (gpus, asked) = (prose::list(gpus), branch(asked));
+    let gpus = prose::list(gpus);
+    let asked = branch(asked);
     match *shortfall {
         Shortfall::Blocked { obstacle: Obstacle::Processor(processor), .. } => {
             format!("is built for {}, and {gpus} has an Arm processor", processor.described())
@@ -99,13 +104,14 @@ pub(super) fn why(shortfall: &Shortfall, gpus: &[Gpu], asked: Option<Driver>) ->
             format!("has nothing that loads on {gpus} in {}", file_names(places))
         }
         Shortfall::Kernels { lacking, of, ref libraries, ref templates } => {
-            let some = |&(name, kernels): &(&str, usize)| {
-                diff::kernels(kernels, &shorten(name, 48).replace('`', "'"))
-            };
-            let whole =
-                (!libraries.is_empty()).then(|| format!("all of {}", file_names(libraries)));
-            let parts =
-                whole.into_iter().chain(prose::first(2, "template", templates.iter().map(some)));
+            let mut parts = Vec::new();
+            if !libraries.is_empty() {
+                parts.push(format!("all of {}", file_names(libraries)));
+            }
+            let some = templates.iter().map(|&(name, kernels)| {
+                phrases::kernels(kernels, &shorten(name, 48).replace('`', "'"))
+            });
+            parts.extend(prose::first(2, "template", some));
             let share = if 100 * lacking < of { "only " } else { "" };
             format!(
                 "lacks {share}{} of {} on {gpus}: {}",
@@ -166,25 +172,15 @@ fn remarks(cell: &Support, gpus: &[Gpu], asked: Option<Driver>) -> Vec<String> {
 fn reasons(table: &SupportTable) -> Vec<(Vec<String>, String)> {
     let mut reasons: Vec<(Vec<String>, String)> = Vec::new();
     for (row, (name, version)) in table.rows.iter().zip(titles(table)) {
-        let is_repeated = |other: &&SupportRow| {
-            other
-                .package
-                .owner
-                .as_ref()
-                .zip(row.package.owner.as_ref())
-                .is_some_and(|(a, b)| a.name == b.name)
-        };
-        let name = match table.rows.iter().filter(is_repeated).count() {
-            ..=1 => name,
-            _ => format!("{name} {version}"),
-        };
+        let owners = table.rows.iter().filter_map(|other| other.package.owner.as_ref());
+        let is_repeated =
+            row.package.owner.is_some() && owners.filter(|it| it.name == name).count() > 1;
+        let name = if is_repeated { format!("{name} {version}") } else { name };
         let mut own: Vec<(&Support, Vec<Gpu>)> = Vec::new();
         for (cell, &gpu) in row.cells.iter().zip(&table.gpus) {
             let Some(cell) = cell else { continue };
-            let is_alike = |known: &Support| {
-                remarks(known, &[], table.driver) == remarks(cell, &[], table.driver)
-            };
-            match own.iter_mut().find(|(known, _)| is_alike(known)) {
+            let general = remarks(cell, &[], table.driver);
+            match own.iter_mut().find(|(known, _)| remarks(known, &[], table.driver) == general) {
                 Some((_, gpus)) => gpus.push(gpu),
                 None => own.push((cell, vec![gpu])),
             }
@@ -200,13 +196,15 @@ fn reasons(table: &SupportTable) -> Vec<(Vec<String>, String)> {
 }
 
 /// Package names stand in backquotes.
-pub(super) fn reason_lines(table: &SupportTable) -> impl Iterator<Item = String> {
-    reasons(table).into_iter().map(|(names, text)| {
-        if names.len() > 2 && names.len() == table.rows.len() {
-            return format!("Every package {text}.");
-        }
-        let each = if names.len() > 1 { "Each of " } else { "" };
-        let names = names.iter().map(|name| format!("`{}`", name.replace('`', "'")));
-        format!("{each}{} {text}.", prose::list(names))
-    })
+pub(super) fn reason_lines(table: &SupportTable) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (names, text) in reasons(table) {
+        let list = prose::list(names.iter().map(|name| format!("`{}`", name.replace('`', "'"))));
+        lines.push(match names.len() {
+            1 => format!("{list} {text}."),
+            all @ 3.. if all == table.rows.len() => format!("Every package {text}."),
+            _ => format!("Each of {list} {text}."),
+        });
+    }
+    lines
 }

@@ -23,37 +23,42 @@ pub(super) fn verdict(outcome: &Outcome) -> &'static str {
 
 /// `2 errors, 1 warning; checked 49 kernels in 7 modules of 1 file`.
 pub(super) fn counts(outcome: &Outcome) -> String {
+    let mut found = Vec::new();
+    for (number, noun) in [
+        (outcome.count(Level::Error) + outcome.problems.len(), "error"),
+        (outcome.count(Level::Warning), "warning"),
+        (outcome.accepted.len(), "accepted change"),
+    ] {
+        if number > 0 {
+            found.push(count(number, noun));
+        }
+    }
+    if outcome.excused > 0 {
+        found.push(format!("{} excused by the baseline", count(outcome.excused, "known finding")));
+    }
+    let mut parts = Vec::new();
+    if !found.is_empty() {
+        parts.push(found.join(", "));
+    }
     let checked = &outcome.checked;
-    let errors = outcome.count(Level::Error) + outcome.problems.len();
-    let found = [(errors, "error"), (outcome.count(Level::Warning), "warning")];
-    let mut found: Vec<String> =
-        found.into_iter().filter(|(n, _)| *n > 0).map(|(n, noun)| count(n, noun)).collect();
-    found.extend(
-        (!outcome.accepted.is_empty()).then(|| count(outcome.accepted.len(), "accepted change")),
-    );
-    found.extend(
-        (outcome.excused > 0).then(|| {
-            format!("{} excused by the baseline", count(outcome.excused, "known finding"))
-        }),
-    );
-
-    let kernels = checked
-        .kernels
-        .map(|kernels| format!("{} in ", count(kernels, "kernel")))
-        .unwrap_or_default();
-    let read = format!(
-        "checked {kernels}{} of {}",
-        count(checked.modules, "module"),
-        count(checked.files.len(), "file")
-    );
-    let parts = [
-        (!found.is_empty()).then(|| found.join(", ")),
-        (!checked.files.is_empty()).then_some(read),
-        (checked.sources > 0).then(|| format!("read {}", count(checked.sources, "source file"))),
-        (checked.skipped > 0)
-            .then(|| format!("skipped {} without device code", count(checked.skipped, "file"))),
-    ];
-    prose::join(parts.into_iter().flatten(), "; ")
+    if !checked.files.is_empty() {
+        let mut what = format!(
+            "{} of {}",
+            count(checked.modules, "module"),
+            count(checked.files.len(), "file")
+        );
+        if let Some(kernels) = checked.kernels {
+            what = format!("{} in {what}", count(kernels, "kernel"));
+        }
+        parts.push(format!("checked {what}"));
+    }
+    if checked.sources > 0 {
+        parts.push(format!("read {}", count(checked.sources, "source file")));
+    }
+    if checked.skipped > 0 {
+        parts.push(format!("skipped {} without device code", count(checked.skipped, "file")));
+    }
+    parts.join("; ")
 }
 
 pub(super) fn bounded(text: &str) -> String {
@@ -71,7 +76,7 @@ pub(super) fn headline(finding: &Finding) -> String {
 pub(super) fn paragraph(finding: &Finding) -> String {
     let details = finding.details.iter().map(|line| bounded(line.trim()));
     let lines = [format!("{}.", headline(finding))].into_iter().chain(details);
-    prose::join(lines.chain([format!("To fix it, {}.", bounded(finding.cure()))]), "\n")
+    prose::join(lines.chain([format!("To fix it, {}.", bounded(&finding.cure()))]), "\n")
 }
 
 pub(super) fn waiver(finding: &Finding) -> Option<String> {
@@ -95,13 +100,14 @@ pub(super) fn left_out(total: usize, shown: usize) -> Option<String> {
 /// One for each finding, unique, and the same in the next release and after an edit to the policy.
 pub(super) fn fingerprints(findings: &[Finding]) -> Vec<String> {
     let mut repeats: HashMap<String, usize> = HashMap::new();
-    let fingerprint = |finding: &Finding| {
+    let mut fingerprints = Vec::new();
+    for finding in findings {
         let file = finding.place.as_ref().map(|place| place.lasting_name()).unwrap_or_default();
         let digest = Sha256::digest([finding.rule.id, &file, &finding.subject].join("\0"));
         let hash: String = digest.iter().take(8).map(|byte| format!("{byte:02x}")).collect();
         let repeat = repeats.entry(hash.clone()).or_default();
         *repeat += 1;
-        format!("{hash}:{repeat}")
-    };
-    findings.iter().map(fingerprint).collect()
+        fingerprints.push(format!("{hash}:{repeat}"));
+    }
+    fingerprints
 }

@@ -1,15 +1,14 @@
-//! The table of packages by GPUs, as text, Markdown and JSON.
+//! The table of packages by GPUs, and the answer for each GPU.
 
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 
-use anstyle::Style;
 use serde_json::{Value, json};
 
-use super::escape::{self, code, sentence};
-use super::matrix::{self, DIM, Line, branch, word};
-use super::shortfalls::{file_names, quoted, reason_lines, titles, why};
-use super::{table, terminal};
+use super::document::{Block, Document};
+use super::escape;
+use super::grid::{Cell, Detail, Grid, GridRow};
+use super::shortfalls::{branch, file_names, quoted, reason_lines, titles, why};
 use crate::device_code::support::{Shortfall, Support};
 use crate::device_code::support_table::{SupportRow, SupportTable};
 use crate::gpu::Route;
@@ -18,72 +17,93 @@ use crate::input::Place;
 use crate::load::{Obstacle, Status};
 use crate::prose::{self, count};
 
-fn driver(cell: &Support) -> Option<Driver> {
-    cell.floor.map(|floor| floor.driver)
-}
-
 /// The answer for one GPU, over all packages.
 fn answer(table: &SupportTable, column: usize) -> String {
-    let cells = || table.column(column);
-    let floor = cells().filter_map(driver).max();
-    let packages = |count: usize| match cells().count() {
-        1 => "the package".into(),
-        all => format!("{count} of {all} packages"),
-    };
-    let partly = cells().filter(|cell| cell.status == Status::Partial).count();
-    let (asked, from) = (branch(table.driver), branch(floor));
-    // AMD's drivers are not judged.
-    let since = |lead: &str| floor.map(|_| format!("{lead}from {from}")).unwrap_or_default();
-    let is_too_old =
-        cells().all(|cell| cell.floor.is_some()) && table.driver.is_some() && floor > table.driver;
-    let dropped = cells().find_map(|cell| match cell.shortfall {
-        Some(Shortfall::Blocked { obstacle: Obstacle::Dropped { last }, .. }) => Some(last),
-        _ => None,
-    });
-    let absent: BTreeSet<&str> = cells().flat_map(|cell| &cell.absent).copied().collect();
-    let is_unimportable =
-        |cell: &&Support| matches!(cell.shortfall, Some(Shortfall::CannotImport(..)));
-    let unimportable = cells().filter(is_unimportable).count();
-    match table.failing(column) {
-        _ if unimportable > 0 => format!("no; {} cannot be imported", packages(unimportable)),
-        _ if let Some(last) = dropped => format!("no; the last driver for it is {}", last.short()),
-        0 if !table.unjudged.is_empty() => {
-            format!("unknown; {} could not be judged", count(table.unjudged.len(), "file"))
+    let cells = Vec::from_iter(table.column(column));
+    let mut floor = None;
+    let mut unimportable = 0;
+    let mut dropped = None;
+    let mut absent: BTreeSet<&str> = BTreeSet::new();
+    for cell in &cells {
+        floor = floor.max(cell.driver());
+        absent.extend(&cell.absent);
+        match cell.shortfall {
+            Some(Shortfall::CannotImport(..)) => unimportable += 1,
+            Some(Shortfall::Blocked { obstacle: Obstacle::Dropped { last }, .. }) => {
+                dropped = dropped.or(Some(last))
+            }
+            _ => {}
         }
-        0 if is_too_old => format!("partly; {asked} is too old, and {from} is needed"),
-        _ if is_too_old => format!("no; {asked} is too old, and {from} is needed"),
-        failing @ 1.. => format!("no; there is nothing for it in {}", packages(failing)),
-        _ if !absent.is_empty() => {
-            let names =
-                prose::first(3, "library name", absent.iter().map(|&it| it.into())).join(", ");
-            let then = match (partly, floor) {
-                (0, _) => since(", and then "),
-                _ => format!(", and then partly{}", since(", ")),
-            };
-            format!("only if this machine has {names}{then}")
-        }
-        _ if table.driver.is_some() && cells().any(|cell| !cell.cautions.is_empty()) => {
-            format!("probably not; {asked} is likely to be too old")
-        }
-        _ if partly > 0 => {
-            format!("partly{}; {}", since(", "), lacks(table, column).join("; "))
-        }
-        _ if cells().any(|cell| cell.status == Status::All(Route::Uncertain)) => {
-            format!("uncertain, from {from}")
-        }
-        _ if table.rows.iter().all(|row| row.makes_kernels) => {
-            format!("the host code loads from {from}; kernels are made at run time, and not judged")
-        }
-        _ if !table.without_code.is_empty() => {
-            let others = count(table.without_code.len(), "package");
-            format!("the device code loads{}, but there is none in {others}", since(" "))
-        }
-        _ if cells().any(|cell| cell.stubs.is_some()) => {
-            let stubs = cells().filter(|cell| cell.stubs.is_some()).count();
-            format!("yes, from {from}, though most kernels are stubs in {}", packages(stubs))
-        }
-        _ => format!("yes{}", since(", ")),
     }
+    let failing = table.failing(column);
+    let is_partly = cells.iter().any(|cell| cell.status == Status::Partial);
+    let asked = branch(table.driver);
+    let needed = branch(floor);
+
+    if unimportable > 0 {
+        return format!("no; {} cannot be imported", packages(unimportable, cells.len()));
+    }
+    if let Some(last) = dropped {
+        return format!("no; the last driver for it is {}", last.short());
+    }
+    if failing == 0 && !table.unjudged.is_empty() {
+        return format!("unknown; {} could not be judged", count(table.unjudged.len(), "file"));
+    }
+    if cells.iter().all(|cell| cell.floor.is_some())
+        && table.driver.is_some()
+        && floor > table.driver
+    {
+        let word = if failing == 0 { "partly" } else { "no" };
+        return format!("{word}; {asked} is too old, and {needed} is needed");
+    }
+    if failing > 0 {
+        return format!("no; there is nothing for it in {}", packages(failing, cells.len()));
+    }
+    if let Some(names) = prose::some_of(3, "library name", absent) {
+        let then = if is_partly {
+            format!(", and then partly{}", since(", ", floor))
+        } else {
+            since(", and then ", floor)
+        };
+        return format!("only if this machine has {names}{then}");
+    }
+    if table.driver.is_some() && cells.iter().any(|cell| !cell.cautions.is_empty()) {
+        return format!("probably not; {asked} is likely to be too old");
+    }
+    if is_partly {
+        return format!("partly{}; {}", since(", ", floor), lacks(table, column).join("; "));
+    }
+    if cells.iter().any(|cell| cell.status == Status::All(Route::Uncertain)) {
+        return format!("uncertain, from {needed}");
+    }
+    if table.rows.iter().all(|row| row.makes_kernels) {
+        return format!(
+            "the host code loads from {needed}; kernels are made at run time, and not judged"
+        );
+    }
+    if !table.without_code.is_empty() {
+        let others = count(table.without_code.len(), "package");
+        return format!(
+            "the device code loads{}, but there is none in {others}",
+            since(" ", floor)
+        );
+    }
+    match cells.iter().filter(|cell| cell.stubs.is_some()).count() {
+        0 => format!("yes{}", since(", ", floor)),
+        stubs => format!(
+            "yes, from {needed}, though most kernels are stubs in {}",
+            packages(stubs, cells.len())
+        ),
+    }
+}
+
+fn packages(count: usize, all: usize) -> String {
+    if all == 1 { "the package".into() } else { format!("{count} of {all} packages") }
+}
+
+/// Nothing without a floor, as on AMD's GPUs, whose drivers are not judged.
+fn since(lead: &str, floor: Option<Driver>) -> String {
+    floor.map(|floor| format!("{lead}from {}", floor.short())).unwrap_or_default()
 }
 
 /// In a few words for each package, so that some rare kernels do not read like a missing library.
@@ -112,24 +132,22 @@ fn lacks(table: &SupportTable, column: usize) -> Vec<String> {
 }
 
 /// Its name in JSON, and its word in a table.
-fn status(row: &SupportRow, cell: Option<&Support>) -> (&'static str, (String, Style)) {
-    match cell.map(|cell| cell.status) {
-        None => ("other-processor", ("n/a".into(), DIM)),
-        Some(Status::All(_)) if row.has_unjudged => {
-            ("unknown", ("unknown".into(), word(Status::Partial).1))
+fn status(row: &SupportRow, support: Option<&Support>) -> (&'static str, Cell) {
+    let Some(support) = support else { return ("other-processor", Cell::of(None)) };
+    match support.status {
+        Status::All(_) if row.has_unjudged => ("unknown", Cell::worded("unknown", Status::Partial)),
+        Status::All(_) if !support.absent.is_empty() => {
+            ("conditional", Cell::worded("only if", Status::Partial))
         }
-        Some(Status::All(_)) if cell.is_some_and(|cell| !cell.absent.is_empty()) => {
-            ("conditional", ("only if".into(), word(Status::Partial).1))
+        Status::All(_) if row.makes_kernels => {
+            ("run-time", Cell::worded("run time", Status::All(Route::Jit)))
         }
-        Some(Status::All(_)) if row.makes_kernels => {
-            ("run-time", ("run time".into(), word(Status::All(Route::Jit)).1))
-        }
-        Some(status) => (status.name(), word(status)),
+        status => (status.name(), Cell::of(Some(status))),
     }
 }
 
 /// What the words in the table mean, for those that are not plain.
-fn legend(table: &SupportTable) -> impl Iterator<Item = &'static str> {
+fn legend(table: &SupportTable) -> Vec<String> {
     let meanings = [
         ("jit", "JIT: the driver compiles some kernels at first use, which can take minutes."),
         (
@@ -139,26 +157,23 @@ fn legend(table: &SupportTable) -> impl Iterator<Item = &'static str> {
         ("uncertain", "Uncertain: sources disagree on whether this GPU loads the code."),
         ("other-processor", "n/a: the package is for another processor or vendor than this GPU's."),
     ];
-    let is_used = |name: &str| {
-        table.rows.iter().any(|row| row.cells.iter().any(|it| status(row, it.as_ref()).0 == name))
-    };
-    meanings.into_iter().filter(move |(name, _)| is_used(name)).map(|(_, meaning)| meaning)
+    let mut used = BTreeSet::new();
+    for row in &table.rows {
+        used.extend(row.cells.iter().map(|cell| status(row, cell.as_ref()).0));
+    }
+    meanings.into_iter().filter(|(name, _)| used.contains(name)).map(|(_, it)| it.into()).collect()
 }
-
 /// What the table does not speak for.
 fn notes(table: &SupportTable) -> Vec<String> {
     let mut notes = Vec::new();
-    if !table.unjudged.is_empty() {
-        let names = quoted(table.unjudged.iter().map(|place| place.short()));
-        notes.push(format!("the table leaves out what could not be read in {names}"));
-    }
-    if !table.samples.is_empty() {
-        let names = quoted(table.samples.iter().map(|place| place.short()));
-        notes.push(format!("test data that cannot be read is not judged: {names}"));
-    }
-    if !table.without_code.is_empty() {
-        let names = quoted(table.without_code.iter().map(|place| place.short()));
-        notes.push(format!("there is no CUDA device code in {names}"));
+    for (lead, places) in [
+        ("the table leaves out what could not be read in", &table.unjudged),
+        ("test data that cannot be read is not judged:", &Vec::from_iter(table.samples)),
+        ("there is no CUDA device code in", &table.without_code),
+    ] {
+        if !places.is_empty() {
+            notes.push(format!("{lead} {}", quoted(places.iter().map(|place| place.short()))));
+        }
     }
     let warnings = BTreeSet::from_iter(&table.warnings).into_iter().map(|&text| text.into());
     notes.extend(prose::first(3, "such warning", warnings));
@@ -167,74 +182,45 @@ fn notes(table: &SupportTable) -> Vec<String> {
 }
 
 /// `answers` says that the GPUs were asked about, so that each gets a last line.
-pub(crate) fn write_text(
-    table: &SupportTable,
-    answers: bool,
-    out: &mut dyn Write,
-) -> io::Result<()> {
-    let notes = notes(table);
-    let mut lines: Vec<Line> = Vec::new();
-    for (row, (name, version)) in table.rows.iter().zip(titles(table)) {
-        let words = row.cells.iter().map(|cell| status(row, cell.as_ref()).1);
-        lines.push([(name, Style::new())].into_iter().chain(words).collect());
-        let floor = |cell: &Option<Support>| {
-            cell.as_ref().and_then(driver).map(|it| format!("{}+", it.short())).unwrap_or_default()
-        };
-        let floors = [format!("  {version}")].into_iter().chain(row.cells.iter().map(floor));
-        let floors: Line = floors.map(|text| (text, DIM)).collect();
-        if floors.iter().any(|(text, _)| !text.trim().is_empty()) {
-            lines.push(floors);
-        }
-    }
-    matrix::write_by_gpu("Package", &table.gpus, &lines, out)?;
-    let sentences: Vec<String> =
-        reason_lines(table).chain(legend(table).map(String::from)).collect();
-    if !sentences.is_empty() || !notes.is_empty() {
-        writeln!(out)?;
-    }
-    sentences.iter().try_for_each(|line| terminal::write("- ", &line.replace('`', ""), out))?;
-    notes.iter().try_for_each(|note| terminal::write("note: ", note, out))?;
-    if answers {
-        writeln!(out)?;
-        for (column, gpu) in table.gpus.iter().enumerate() {
-            terminal::write(&format!("{gpu}: "), &answer(table, column), out)?;
-        }
-    }
-    Ok(())
-}
-
-pub(crate) fn write_markdown(table: &SupportTable, out: &mut dyn Write) -> io::Result<()> {
-    let gpus = table.gpus.iter().map(|gpu| gpu.described());
-    let headings: Vec<String> = ["Package".into()].into_iter().chain(gpus).collect();
+pub(crate) fn document(table: &SupportTable, answers: bool) -> Document {
     let mut rows = Vec::new();
     for (row, (name, version)) in table.rows.iter().zip(titles(table)) {
-        let mut cells =
-            vec![format!("{} {}", code(&name), sentence(&version)).trim_end().to_owned()];
-        for cell in &row.cells {
-            let (name, (word, _)) = status(row, cell.as_ref());
-            cells.push(match cell.as_ref().and_then(driver) {
-                Some(driver) if name == Status::None.name() => {
-                    format!("{word}, needs {}", driver.short())
-                }
-                Some(driver) => format!("{word}, driver {}+", driver.short()),
-                None => word,
-            });
-        }
-        rows.push(cells);
+        let cells = row.cells.iter().map(|support| cell(row, support.as_ref())).collect();
+        rows.push(GridRow { name, labels: vec![version.clone()], remark: version, cells });
     }
-    write!(out, "{}", table::markdown(&headings, rows))?;
-    let notes = notes(table).into_iter().map(|note| format!("Note: {note}."));
-    let lines: Vec<String> =
-        reason_lines(table).chain(legend(table).map(String::from)).chain(notes).collect();
-    if !lines.is_empty() {
-        writeln!(out)?;
+    let grid =
+        Grid { title: "Package", gpus: table.gpus.clone(), rows, is_for_a_narrow_page: false };
+    let mut document = Document::default();
+    document.section([Block::Grid(grid)]);
+    let sentences = [reason_lines(table), legend(table)].concat();
+    document.section([Block::Bullets(sentences), Block::Notes(notes(table))]);
+    if answers {
+        let all =
+            table.gpus.iter().enumerate().map(|(at, gpu)| (gpu.to_string(), answer(table, at)));
+        document.section([Block::Answers(all.collect())]);
     }
-    lines.iter().try_for_each(|line| writeln!(out, "- {}", sentence(line)))
+    document
+}
+
+fn cell(row: &SupportRow, support: Option<&Support>) -> Cell {
+    let (_, mut cell) = status(row, support);
+    cell.details.push(support.and_then(|support| {
+        let driver = support.driver()?.short();
+        let phrase = match support.status {
+            Status::None => format!(", needs {driver}"),
+            _ => format!(", driver {driver}+"),
+        };
+        Some(Detail { figure: format!("{driver}+"), phrase })
+    }));
+    cell
+}
+
+fn place(place: &&Place) -> Value {
+    json!({"file": place.file, "member": place.member})
 }
 
 /// The fields are an interface: add, never rename.
 pub(crate) fn write_json(table: &SupportTable, out: &mut dyn Write) -> io::Result<()> {
-    let place = |place: &&Place| json!({"file": place.file, "member": place.member});
     let mut packages = Vec::new();
     for (row, (name, _)) in table.rows.iter().zip(titles(table)) {
         let mut gpus = Vec::new();
@@ -246,7 +232,7 @@ pub(crate) fn write_json(table: &SupportTable, out: &mut dyn Write) -> io::Resul
                 "gpu": gpu.to_string(),
                 "sm": gpu.device.to_string(),
                 "status": status(row, cell).0,
-                "driver": cell.and_then(driver).map(Driver::short),
+                "driver": cell.and_then(Support::driver).map(Driver::short),
                 "reason": shortfall.map(|it| format!("it {}", why(it, &[gpu], table.driver))),
                 "stubs": cell.and_then(|cell| cell.stubs).map(|[stubs, _]| stubs),
                 "only_if": cell.map_or(Vec::new(), |cell| Vec::from_iter(&cell.absent)),

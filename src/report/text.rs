@@ -137,7 +137,7 @@ fn diagnostic(finding: &Finding, shows_origin: bool, shows_cure: bool) -> Group<
     let details = prose::join(finding.details.iter().map(|line| wrapped(line, MARGIN)), "\n");
     group
         .elements((!details.is_empty()).then(|| Label::NOTE.message(details)))
-        .elements(shows_cure.then(|| Label::HELP.message(wrapped(finding.cure(), MARGIN))))
+        .elements(shows_cure.then(|| Label::HELP.message(wrapped(&finding.cure(), MARGIN))))
 }
 
 fn labelled(label: &'static str, text: String) -> annotate_snippets::Message<'static> {

@@ -8,11 +8,11 @@ use super::shared::templates::NAME_WIDTH;
 use crate::device_code::cut::{Effect, Listed, Shapes};
 use crate::device_code::sizes::{self, ArchSize};
 use crate::diagnostic::Level;
-use crate::gpu::Target;
+
 use crate::gpu::route::meets;
 use crate::input::{Match, Place};
 use crate::names::readable::shorten;
-use crate::policy::{KeyGroup, Policy, Setting, values};
+use crate::policy::{KeyGroup, Policy, SettingValue, values};
 use crate::prose::size;
 
 pub(crate) static RULE: Rule = Rule {
@@ -66,7 +66,15 @@ static DEVICE_CODE: Key<u64> =
 struct SizedFile<'a> {
     place: &'a Place,
     bytes: u64,
-    limit: Setting<'a, u64>,
+    limit: SettingValue<'a, u64>,
+}
+
+impl<'a> SizedFile<'a> {
+    /// `None` if it has no limit.
+    fn of(policy: &'a Policy, place: &'a Place, bytes: u64) -> Option<Self> {
+        let (limit, _) = policy.merged_for(place).all(&ARTIFACT).next()?;
+        Some(Self { place, bytes, limit })
+    }
 }
 
 /// The matched paths that have a limit, and the files in folders that an override gives one.
@@ -75,53 +83,64 @@ fn artifacts<'a>(
     matches: &'a [Match],
     files: impl Iterator<Item = (&'a Place, u64)>,
 ) -> Vec<SizedFile<'a>> {
-    let artifact = |(place, bytes)| {
-        let (limit, _) = policy.merged_for(place).all(&ARTIFACT).next()?;
-        Some(SizedFile { place, bytes, limit })
-    };
-    let mut found: Vec<SizedFile> =
-        matches.iter().map(|found| (&found.place, found.bytes)).filter_map(artifact).collect();
+    let mut found = Vec::new();
+    let mut named = HashSet::new();
+    for matched in matches {
+        found.extend(SizedFile::of(policy, &matched.place, matched.bytes));
+        named.insert(matched.place.file.as_str());
+    }
     // A folder's limit is for all that it holds, and so for none of its files in particular.
-    let top = policy.top.get(&ARTIFACT).map(|limit| limit.written.id);
-    let named: HashSet<&str> = matches.iter().map(|found| found.place.file.as_str()).collect();
-    let inside =
-        files.filter(|(place, _)| !named.contains(place.file.as_str())).filter_map(artifact);
-    found.extend(inside.filter(|artifact| Some(artifact.limit.written.id) != top));
+    let top = policy.top.get(&ARTIFACT).map(|limit| limit.setting.id);
+    for (place, bytes) in files {
+        if !named.contains(place.file.as_str())
+            && let Some(file) = SizedFile::of(policy, place, bytes)
+            && Some(file.limit.setting.id) != top
+        {
+            found.push(file);
+        }
+    }
     found
 }
 
-fn check<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
-    let (policy, build) = (context.policy, context.build);
+fn check<'a>(context: &'a BuildContext<'a>, output: &mut RuleOutput<'a>) {
+    let build = context.build;
     let opened = build.opened.iter().map(|opened| (&opened.place, opened.bytes));
-    for (index, SizedFile { place, bytes, limit }) in
-        artifacts(policy, &build.matches, opened).into_iter().enumerate()
+    for (index, artifact) in
+        artifacts(context.policy, &build.matches, opened).into_iter().enumerate()
     {
-        let Some(level) = sheet.level(policy.merged_for(place).settings()) else { continue };
-        sheet.record(limit.written, Judged::other(index), Mark::broken_if(bytes > *limit.value));
+        let SizedFile { place, bytes, limit } = artifact;
+        let Some(level) = context.level_at(output, place) else { continue };
+        output.record(limit.setting, Judged::other(index), Mark::broken_if(bytes > *limit.value));
         if bytes > *limit.value {
             let inside = files_in(place, context.files);
-            let (what, archs) = ("the artifact", architectures(&inside));
-            sheet
-                .findings
-                .push(finding(Excess { what, place, bytes, limit, inside, archs }, level));
+            let archs = architectures(&inside);
+            let excess = Excess { what: "the artifact", place, bytes, limit, inside, archs };
+            output.findings.push(finding(excess, level));
         }
     }
     for file in context.files {
         let Some(limit) = file.settings().get(&DEVICE_CODE) else { continue };
-        let Some(level) = sheet.level(file.settings()) else { continue };
+        let Some(level) = output.level(file.settings()) else { continue };
         let bytes = file.code.file.inventory.stored_bytes();
-        sheet.record(limit.written, Judged::file(file), Mark::broken_if(bytes > *limit.value));
+        output.record(limit.setting, Judged::file(file), Mark::broken_if(bytes > *limit.value));
         if bytes > *limit.value {
-            let (what, place, inside) = ("the device code", file.place(), vec![file]);
+            let inside = vec![file];
             let mut archs = architectures(&inside);
-            archs.iter_mut().for_each(|arch| arch.shipped_bytes = arch.stored_bytes);
-            sheet
-                .findings
-                .push(finding(Excess { what, place, bytes, limit, inside, archs }, level));
+            for arch in &mut archs {
+                arch.shipped_bytes = arch.stored_bytes;
+            }
+            let excess = Excess {
+                what: "the device code",
+                place: file.place(),
+                bytes,
+                limit,
+                inside,
+                archs,
+            };
+            output.findings.push(finding(excess, level));
         }
     }
 }
-
 /// `files` are in path order, so those below a path stand together.
 fn files_in<'a>(artifact: &Place, files: &'a [FileContext<'a>]) -> Vec<&'a FileContext<'a>> {
     let start = if artifact.file == "." { "" } else { artifact.file.as_str() };
@@ -135,7 +154,7 @@ struct Excess<'a> {
     what: &'static str,
     place: &'a Place,
     bytes: u64,
-    limit: Setting<'a, u64>,
+    limit: SettingValue<'a, u64>,
     inside: Vec<&'a FileContext<'a>>,
     /// What each architecture adds to `bytes`.
     archs: Vec<ArchSize>,
@@ -146,7 +165,8 @@ fn architectures(files: &[&FileContext]) -> Vec<ArchSize> {
 }
 
 fn finding(mut excess: Excess, level: Level) -> Finding {
-    let (bytes, limit) = (excess.bytes, *excess.limit.value);
+    let bytes = excess.bytes;
+    let limit = *excess.limit.value;
     let message = format!(
         "{} takes {}, {} over the limit of {}",
         excess.what,
@@ -166,11 +186,11 @@ fn finding(mut excess: Excess, level: Level) -> Finding {
     Finding {
         place: Some(excess.place.clone()),
         details,
-        origin: Some(excess.limit.written.origin.clone()),
+        origin: Some(excess.limit.setting.origin.clone()),
         subject: excess.what.into(),
         waiver: Waiver::of(format!(
             "size: {{{}: {}KB}}",
-            excess.limit.written.key.info().name,
+            excess.limit.setting.key.info().name,
             bytes.div_ceil(1024)
         )),
         cure: cheapest_cut(excess),
@@ -180,13 +200,16 @@ fn finding(mut excess: Excess, level: Level) -> Finding {
 
 /// One that the rest of the policy allows.
 fn cheapest_cut(Excess { bytes, limit, inside, mut archs, .. }: Excess) -> Option<String> {
-    let (mut listed, mut required) = (BTreeSet::new(), BTreeSet::new());
-    let (mut needs_ptx, mut allows_jit, mut driver) = (false, true, None);
+    let mut listed = BTreeSet::new();
+    let mut required = BTreeSet::new();
+    let mut needs_ptx = false;
+    let mut allows_jit = true;
+    let mut driver = None;
     for selection in inside.iter().flat_map(|file| &file.selections.all) {
         let settings = selection.merged.settings();
         listed.extend(settings.required_gpus().map(|(gpu, _)| gpu));
         required.extend(settings.required_targets().map(|(target, _)| target));
-        needs_ptx |= settings.portable_ptx().next().is_some();
+        needs_ptx |= !settings.portable_ptx().is_empty();
         allows_jit &= settings.allows_jit();
         driver = driver.into_iter().chain(settings.value(&DRIVER)).min();
     }
@@ -195,10 +218,10 @@ fn cheapest_cut(Excess { bytes, limit, inside, mut archs, .. }: Excess) -> Optio
     if own.len() < inside.len() {
         archs = architectures(&own);
     }
-    let is_required = |target: Target| {
-        required.iter().any(|&asked| meets(target, asked)) || needs_ptx && target.is_portable_ptx()
-    };
-    archs.retain(|arch| arch.target.is_some_and(|target| !is_required(target)));
+    archs.retain(|arch| {
+        let Some(target) = arch.target else { return false };
+        !(needs_ptx && target.is_portable_ptx() || required.iter().any(|&it| meets(target, it)))
+    });
     let shapes = Shapes::of(own.iter().map(|file| file.code));
     let listed = Listed { gpus: &Vec::from_iter(listed), allows_jit, driver };
     let cut = shapes.cheapest_cut(&archs, bytes - *limit.value, &listed)?;

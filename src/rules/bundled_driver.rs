@@ -21,7 +21,7 @@ pub(crate) static RULE: Rule = Rule {
     keys: &[],
     selectors: Selectors::FILES,
     reads: Reads::Headers,
-    check: Check::Build(|context, sheet| {
-        imports::report(context, sheet, FailureKind::BundledDriver)
+    check: Check::Build(|context, output| {
+        imports::report(context, output, FailureKind::BundledDriver)
     }),
 };

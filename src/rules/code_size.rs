@@ -21,7 +21,7 @@ pub(crate) static RULE: Rule = Rule {
     keys: &[&LIMIT],
     selectors: Selectors::ALL,
     reads: Reads::Figures,
-    check: Check::File(|file, sheet| ceiling::check(file, sheet, &LIMIT, Resource::Code)),
+    check: Check::File(|file, output| ceiling::check(file, output, &LIMIT, Resource::Code)),
 };
 
 static LIMIT: Key<u64> = ceiling::key(Resource::Code, "Machine code in one image.");

@@ -7,7 +7,7 @@ use crate::gpu::Version;
 use crate::gpu::driver::Driver;
 use crate::gpu::library::Library;
 use crate::linking::FailureKind;
-use crate::policy::Setting;
+use crate::policy::SettingValue;
 
 pub(crate) static RULE: Rule = Rule {
     id: "cuda-mismatch",
@@ -31,8 +31,8 @@ pub(crate) static RULE: Rule = Rule {
     keys: &[&CUDA],
     selectors: Selectors::FILES,
     reads: Reads::Toolkit,
-    check: Check::AndBuild(&Check::Host(check), |context, sheet| {
-        imports::report(context, sheet, FailureKind::Release)
+    check: Check::AndBuild(&Check::Host(check), |context, output| {
+        imports::report(context, output, FailureKind::Release)
     }),
 };
 
@@ -61,19 +61,26 @@ fn release(text: &str) -> Result<Version, String> {
     .ok_or_else(|| format!("`{text}` is not a CUDA release from 10.0; write it like \"12.1\""))
 }
 
-fn check<'a>(host: &'a HostContext<'a>, sheet: &mut Sheet<'a>) {
-    let libraries = host.host.needed_libraries().into_iter();
-    let libraries: Vec<_> =
-        libraries.filter_map(|library| Some((library.majors()?, library))).collect();
+fn check<'a>(host: &'a HostContext<'a>, output: &mut RuleOutput<'a>) {
+    let mut libraries = Vec::new();
+    for library in host.host.needed_libraries() {
+        if let Some(majors) = library.majors() {
+            libraries.push(Dated { library, majors });
+        }
+    }
     match host.settings().get(&CUDA) {
-        Some(stated) => check_against(host, sheet, &libraries, stated),
-        None => check_among_themselves(host, sheet, &libraries),
+        Some(stated) => check_against(host, output, &libraries, stated),
+        None => check_among_themselves(host, output, &libraries),
     }
 }
 
-type Dated = (RangeInclusive<u16>, Library);
+/// A needed library, and the major releases of CUDA that have it.
+struct Dated {
+    library: Library,
+    majors: RangeInclusive<u16>,
+}
 
-fn described((majors, library): &Dated) -> String {
+fn described(Dated { library, majors }: &Dated) -> String {
     match (*majors.start(), *majors.end()) {
         (first, u16::MAX) => format!("{library} (CUDA {first} or later)"),
         (first, last) if first == last => format!("{library} (CUDA {first})"),
@@ -83,20 +90,21 @@ fn described((majors, library): &Dated) -> String {
 
 fn check_against<'a>(
     host: &HostContext,
-    sheet: &mut Sheet<'a>,
+    output: &mut RuleOutput<'a>,
     libraries: &[Dated],
-    stated: Setting<'a, Version>,
+    stated: SettingValue<'a, Version>,
 ) {
     if host.file.is_none() && !host.host.uses_cuda() {
         return;
     }
-    let Some(level) = sheet.level(host.settings()) else { return };
-    let (name, cuda) = (host.place.file_name(), *stated.value);
+    let Some(level) = output.level(host.settings()) else { return };
+    let name = host.place.file_name();
+    let cuda = *stated.value;
     let foreign: Vec<&Dated> =
-        libraries.iter().filter(|(majors, _)| !majors.contains(&cuda.major)).collect();
+        libraries.iter().filter(|it| !it.majors.contains(&cuda.major)).collect();
     let newer = Vec::from_iter(host.needs().runtime.iter().copied().filter(|it| it.1 > cuda));
-    sheet.record(
-        stated.written,
+    output.record(
+        stated.setting,
         host.judged,
         Mark::broken_if(!foreign.is_empty() || !newer.is_empty()),
     );
@@ -105,46 +113,47 @@ fn check_against<'a>(
         _ if !foreign.is_empty() => {
             let libraries = prose::list(foreign.into_iter().map(described));
             let message = format!("{name} needs {libraries}, and `cuda` is {cuda}");
-            Finding { subject: "libraries".into(), ..sheet.finding(host.place, level, message) }
+            Finding {
+                subject: "libraries".into(),
+                ..output.finding_in(host.binary, level, message)
+            }
         }
         [(symbol, release), rest @ ..] => {
             let message = format!(
                 "{name} imports `{symbol}`, which is new in CUDA {release}, and `cuda` is {cuda}"
             );
-            let line =
-                |(symbol, release): &(&str, Version)| format!("`{symbol}` is new in {release}");
+            let lines =
+                rest.iter().map(|(symbol, release)| format!("`{symbol}` is new in {release}"));
             Finding {
-                details: prose::first(5, "import", rest.iter().map(line)),
+                details: prose::first(5, "import", lines),
                 cure: Some(format!(
                     "build with CUDA {cuda}, or link the runtime statically; or raise `cuda` to {release} and tell your users"
                 )),
                 subject: "imports".into(),
-                ..sheet.finding(host.place, level, message)
+                ..output.finding_in(host.binary, level, message)
             }
         }
         [] => return,
     };
-    sheet.findings.push(Finding { origin: Some(stated.written.origin.clone()), ..finding });
+    output.findings.push(Finding { origin: Some(stated.setting.origin.clone()), ..finding });
 }
 
-fn check_among_themselves(host: &HostContext, sheet: &mut Sheet, libraries: &[Dated]) {
+fn check_among_themselves(host: &HostContext, output: &mut RuleOutput, libraries: &[Dated]) {
     let toolkit = host.file.and_then(|file| {
         let inventory = &file.code.file.inventory;
         let (module, image) = inventory.sample_cubin()?;
         inventory.modules[module].images[image].toolkit
     });
-    let ranges = || {
-        libraries
-            .iter()
-            .map(|(majors, _)| majors.clone())
-            .chain(toolkit.map(|it| it.major..=it.major))
-    };
-    if ranges().map(|majors| *majors.start()).max() <= ranges().map(|majors| *majors.end()).min() {
+    let mut first = toolkit.map_or(0, |it| it.major);
+    let mut last = toolkit.map_or(u16::MAX, |it| it.major);
+    for Dated { majors, .. } in libraries {
+        first = first.max(*majors.start());
+        last = last.min(*majors.end());
+    }
+    if first <= last {
         return;
     }
-    let Some(level) = sheet.chosen_level(host.settings()).unwrap_or(Some(Level::Warning)) else {
-        return;
-    };
+    let Some(level) = output.level_or(host.settings(), Level::Warning) else { return };
     let cubins = toolkit.map(|toolkit| format!("cubins from CUDA {toolkit}"));
     let parts = prose::list(libraries.iter().map(described).chain(cubins));
     let message = format!("{} mixes major releases of CUDA: {parts}", host.place.file_name());
@@ -152,9 +161,9 @@ fn check_among_themselves(host: &HostContext, sheet: &mut Sheet, libraries: &[Da
         "build and link with one toolkit, and check that no other comes first on the library path"
             .into(),
     );
-    sheet.findings.push(Finding {
+    output.findings.push(Finding {
         cure,
         subject: "mixed".into(),
-        ..sheet.finding(host.place, level, message)
+        ..output.finding_in(host.binary, level, message)
     });
 }

@@ -1,4 +1,4 @@
-use super::shared::gaps::{self, AmongRawCubins};
+use super::shared::gaps::{self, AmongRawCubins, KernelChecker};
 use super::shared::prelude::*;
 use crate::device_code::Slot;
 
@@ -26,17 +26,22 @@ pub(crate) static RULE: Rule = Rule {
     check: Check::File(check),
 };
 
-fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
-    let is_debug = |slot: &&Slot| slot.image.debug && !slot.is_fallback;
-    if !file.code.sets.iter().flat_map(|set| &set.slots).any(|slot| is_debug(&slot)) {
-        return;
-    }
-    let gaps = gaps::find::<(), String>(file, sheet, AmongRawCubins::Note, |trial| {
-        for slot in trial.set.slots.iter().filter(is_debug) {
-            trial.fault(trial.settings.at(slot.target.arch()), ());
+fn check<'a>(file: &'a FileContext<'a>, output: &mut RuleOutput<'a>) {
+    if file.code.sets.iter().flat_map(|set| &set.slots).any(is_debug) {
+        for gap in gaps::find(file, output, AmongRawCubins::Note, check_kernel) {
+            output.findings.push(gap.finding("been built with -G"));
         }
-    });
-    for gap in gaps {
-        sheet.findings.push(gap.finding(file, sheet, "been built with -G"));
     }
+}
+
+fn check_kernel(checker: &mut KernelChecker<(), String>) {
+    for slot in &checker.set.slots {
+        if is_debug(slot) {
+            checker.fault(checker.settings.at(slot.target.arch()), ());
+        }
+    }
+}
+
+fn is_debug(slot: &Slot) -> bool {
+    slot.image.debug && !slot.is_fallback
 }

@@ -1,4 +1,4 @@
-use super::driver_too_old;
+use super::shared::cures;
 use super::shared::gpu_gaps::described;
 use super::shared::keys::{BASELINE, GPUS};
 use super::shared::prelude::*;
@@ -27,60 +27,70 @@ pub(crate) static RULE: Rule = Rule {
     check: Check::FileAndHost(check, check_host),
 };
 
-fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
+fn check<'a>(file: &'a FileContext<'a>, output: &mut RuleOutput<'a>) {
     let settings = file.settings();
-    let (Some(pair), Some(baseline), Some(level)) =
-        (&file.baseline, settings.requirement(&BASELINE), sheet.level(settings))
-    else {
-        return;
-    };
+    let Some(level) = output.level(settings) else { return };
+    let Some(pair) = &file.baseline else { return };
+    let Some(baseline) = settings.requirement(&BASELINE) else { return };
     let gpus: Vec<Gpu> = match settings.get(&GPUS) {
         Some(_) => settings.required_gpus().map(|(gpu, _)| gpu).collect(),
         None => Gpu::known().filter(|gpu| settings.requires(gpu.device)).collect(),
     };
     let mut rises = by_new_cause(driver_changes(pair.known.file, pair.now, gpus.into_iter()));
     rises.retain(|change| change.drivers[1] > change.drivers[0]);
-    sheet.record(baseline, Judged::file(file), Mark::broken_if(!rises.is_empty()));
+    output.record(baseline, Judged::file(file), Mark::broken_if(!rises.is_empty()));
     for (index, rises) in rises.chunk_by(|a, b| a.needs[1] == b.needs[1]).enumerate() {
         let DriverChange { drivers: [old, new], needs: [_, Some(need)], gpus } = &rises[0] else {
             continue;
         };
-        let (old, gpus) = (old.short(), described(gpus));
-        let message = format!("{need} raised the oldest driver from {old} to {new} for {gpus}");
-        let line = |change: &DriverChange| {
-            let [old, new] = change.drivers.map(|driver| driver.short());
-            format!("also {old} to {new} for {}", described(&change.gpus))
-        };
-        sheet.findings.push(Finding {
-            details: rises[1..].iter().map(line).collect(),
+        let message = format!(
+            "{need} raised the oldest driver from {} to {new} for {}",
+            old.short(),
+            described(gpus)
+        );
+        let mut details = Vec::new();
+        for DriverChange { drivers: [old, new], gpus, .. } in &rises[1..] {
+            details.push(format!(
+                "also {} to {} for {}",
+                old.short(),
+                new.short(),
+                described(gpus)
+            ));
+        }
+        output.findings.push(Finding {
+            details,
             subject: if index == 0 { String::new() } else { need.to_string() },
             missing: rises.iter().flat_map(|change| &change.gpus).map(Gpu::to_string).collect(),
-            cure: driver_too_old::cure(*need),
+            cure: cures::for_need(*need),
             origin: Some(baseline.origin.clone()),
-            ..sheet.finding(file.place(), level, message)
+            ..file.finding(&RULE, level, message)
         });
     }
 }
 
 /// For a file that has no device code to compare; `check` counts the host code of the others.
-fn check_host<'a>(host: &'a HostContext<'a>, sheet: &mut Sheet<'a>) {
+fn check_host<'a>(host: &'a HostContext<'a>, output: &mut RuleOutput<'a>) {
     let has_code_to_compare = host.file.is_some_and(|file| file.baseline.is_some());
-    let Some(change) = host.since_baseline.filter(|_| !has_code_to_compare) else { return };
+    if has_code_to_compare {
+        return;
+    }
+    let Some(change) = host.since_baseline else { return };
     let [old, Some(need)] = change.needs else { return };
     // A first use of the runtime is what `new-dependency` reports.
     if old.map_or(matches!(need, Need::Runtime(_)), |old| need.driver() <= old.driver()) {
         return;
     }
     let settings = host.settings();
-    let Some((baseline, level)) = settings.requirement(&BASELINE).zip(sheet.level(settings)) else {
+    let Some((baseline, level)) = settings.requirement(&BASELINE).zip(output.level(settings))
+    else {
         return;
     };
-    sheet.record(baseline, host.judged, Mark::Broken);
+    output.record(baseline, host.judged, Mark::Broken);
     let from = old.map(|old| format!(" from {}", old.driver().short())).unwrap_or_default();
     let message = format!("{need} raised the oldest driver{from} to {}", need.driver());
-    sheet.findings.push(Finding {
-        cure: driver_too_old::cure(need),
+    output.findings.push(Finding {
+        cure: cures::for_need(need),
         origin: Some(baseline.origin.clone()),
-        ..sheet.finding(host.place, level, message)
+        ..output.finding_in(host.binary, level, message)
     });
 }

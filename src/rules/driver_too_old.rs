@@ -2,15 +2,17 @@ use super::shared::prelude::*;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::shared::gaps::{self, AmongRawCubins, Trial};
+use super::shared::cures;
+use super::shared::gaps::{self, AmongRawCubins, KernelChecker};
 use super::shared::gpu_gaps::{self, OnGpu};
-use super::shared::imports;
 use super::shared::keys::{DRIVER, GPUS};
 use crate::diagnostic::Level;
 use crate::gpu::driver::{Driver, Need};
 use crate::gpu::{Gpu, Vendor};
+use crate::input::Place;
 use crate::linking::container;
 use crate::load::{Obstacle, load};
+use crate::policy::SettingValue;
 
 pub(crate) static RULE: Rule = Rule {
     id: "driver-too-old",
@@ -41,65 +43,94 @@ pub(crate) static RULE: Rule = Rule {
     check: Check::AndBuild(&Check::FileAndHost(check, check_host), check_likely),
 };
 
-/// The feature that asks too much, and the driver in the policy.
-type DriverCause = (Need, Driver);
+/// A feature that asks too much of the driver in the policy.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Cause {
+    need: Need,
+    stated: Driver,
+}
 
-fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
-    let unlisted = file.code.possible_gpus();
-    // The unlisted GPUs for which PTX asks too much.
-    let mut compiling: BTreeMap<String, BTreeSet<Gpu>> = BTreeMap::new();
-    let gaps =
-        gaps::find(file, sheet, AmongRawCubins::Note, |trial: &mut Trial<DriverCause, String>| {
-            let settings = trial.settings;
-            let Some(driver) =
-                settings.get(&DRIVER).filter(|_| trial.set.vendor() == Vendor::Nvidia)
-            else {
-                return;
-            };
-            let stated = *driver.value;
-            for (on, asked) in gpu_gaps::on_each_gpu(file, trial) {
-                // No driver would do for the others, which is what `unsupported-gpu` says.
-                if on.served.own.reach().is_some() && !on.served.is_passed_over {
-                    trial.record(asked, false);
-                    let lack = too_new(&on).map(|need| ((need, stated), on.gpu.to_string()));
-                    on.judge(file, trial, driver.written.into(), lack);
-                }
-            }
-            if settings.get(&GPUS).is_some() {
-                return;
-            }
-            for &gpu in unlisted.iter().filter(|gpu| settings.requires(gpu.device)) {
-                let Some(on) = OnGpu::of(file, trial, gpu) else { continue };
-                let Some(image) = on.image().filter(|_| !on.served.is_passed_over) else {
-                    continue;
-                };
-                let need = too_new(&on).or(on.served.own.outlived_cubin());
-                let need = need.filter(|need| need.driver() > stated);
-                if need.is_some() && image.target.is_ptx() {
-                    let users = compiling.entry(image.target.to_string()).or_default();
-                    users.insert(Gpu::typical(gpu.device));
-                }
-                let lack = need.map(|need| ((need, stated), image.target.to_string()));
-                trial.judge(driver.written.into(), on.settings, lack);
-            }
-        });
+/// For each image of PTX that asks too much, the GPUs outside any list that would compile it.
+type PtxUsers = BTreeMap<String, BTreeSet<Gpu>>;
+
+fn check<'a>(file: &'a FileContext<'a>, output: &mut RuleOutput<'a>) {
+    let possible = file.code.possible_gpus();
+    let mut ptx_users = PtxUsers::new();
+    let gaps = gaps::find(file, output, AmongRawCubins::Note, |checker| {
+        let Some(driver) = checker.settings.get(&DRIVER) else { return };
+        match checker.settings.get(&GPUS) {
+            _ if checker.set.vendor() != Vendor::Nvidia => {}
+            Some(_) => check_listed(checker, driver),
+            None => check_unlisted(checker, driver, &possible, &mut ptx_users),
+        }
+    });
     for gap in gaps {
-        let (need, stated) = gap.cause;
-        let (names, needed) = (prose::list(&gap.missing), need.driver());
-        let predicate = format!("{need} for {names}, which takes driver {needed}, not {stated}");
+        let Cause { need, stated } = gap.cause;
+        let names = prose::list(&gap.missing);
+        let predicate =
+            format!("{need} for {names}, which takes driver {}, not {stated}", need.driver());
         let users: BTreeSet<&Gpu> =
-            gap.missing.iter().filter_map(|image| compiling.get(image)).flatten().collect();
+            gap.missing.iter().filter_map(|image| ptx_users.get(image)).flatten().collect();
         let mut finding = Finding {
-            cure: cure(need),
-            waiver: waiver(needed),
-            ..gap.finding(file, sheet, &predicate)
+            cure: cures::for_need(need),
+            waiver: waiver(need),
+            ..gap.finding(&predicate)
         };
         if !users.is_empty() {
             finding.details.insert(0, format!("that PTX is compiled for {}", prose::list(users)));
         }
-        sheet.findings.push(finding);
+        output.findings.push(finding);
     }
-    sheet.notes.extend(later_drivers(file));
+    output.notes.extend(later_drivers(file));
+}
+
+fn check_listed<'a>(
+    checker: &mut KernelChecker<'a, '_, Cause, String>,
+    driver: SettingValue<'a, Driver>,
+) {
+    for (on, requirement) in gpu_gaps::on_each_gpu(checker) {
+        // No driver would do for these, which is what `unsupported-gpu` says.
+        if on.served.own.reach().is_none() || on.served.is_passed_over {
+            continue;
+        }
+        checker.record(requirement, false);
+        match too_new(&on) {
+            Some(need) => {
+                let cause = Cause { need, stated: *driver.value };
+                on.lacks(checker, driver.setting.into(), cause, on.gpu.to_string());
+            }
+            None => checker.meets(driver.setting.into(), on.settings),
+        }
+    }
+}
+
+/// Without `gpus`, each image is judged on every GPU that could take it.
+fn check_unlisted<'a>(
+    checker: &mut KernelChecker<'a, '_, Cause, String>,
+    driver: SettingValue<'a, Driver>,
+    gpus: &[Gpu],
+    ptx_users: &mut PtxUsers,
+) {
+    let stated = *driver.value;
+    for &gpu in gpus {
+        if !checker.settings.requires(gpu.device) {
+            continue;
+        }
+        let Some(on) = OnGpu::of(checker, gpu).filter(|on| !on.served.is_passed_over) else {
+            continue;
+        };
+        let Some(image) = on.image() else { continue };
+        match too_new(&on).or(on.served.own.outlived_cubin()) {
+            Some(need) if need.driver() > stated => {
+                let name = image.target.to_string();
+                if image.target.is_ptx() {
+                    ptx_users.entry(name.clone()).or_default().insert(Gpu::typical(gpu.device));
+                }
+                checker.lacks(driver.setting.into(), on.settings, Cause { need, stated }, name);
+            }
+            _ => checker.meets(driver.setting.into(), on.settings),
+        }
+    }
 }
 
 /// What the kernel's image needs, and the machine's driver lacks. `check_host` has the rest.
@@ -110,14 +141,59 @@ fn too_new(on: &OnGpu) -> Option<Need> {
     }
 }
 
-fn check_host<'a>(host: &'a HostContext<'a>, sheet: &mut Sheet<'a>) {
+fn check_host<'a>(host: &'a HostContext<'a>, output: &mut RuleOutput<'a>) {
     let settings = host.settings();
     let Some(stated) = settings.get(&DRIVER) else { return };
-    let Some(level) = sheet.level(settings) else { return };
+    let Some(level) = output.level(settings) else { return };
+    let failing = failing_gpus(host);
+    let mut needs = host.needs().driver.to_vec();
+    needs.extend(host.host_file.facts.release.map(Need::Release));
+    needs.retain(|need| failing.iter().any(|&(_, driver)| need.driver() > driver));
+    needs.sort_by_key(|need| Reverse(need.driver()));
+    if !needs.is_empty() || host.file.is_none() && host.host.uses_cuda() {
+        output.record(stated.setting, host.judged, Mark::broken_if(!needs.is_empty()));
+    }
+    let (imports, mut runtimes): (Vec<_>, Vec<_>) =
+        needs.into_iter().partition(|need| matches!(need, Need::Import(..)));
+    runtimes.dedup_by_key(|need| need.driver());
+    // The cubins and the runtime of one toolkit are one cause.
+    if let Some(file) = host.file
+        && output.findings.iter().any(|found| found.level <= level)
+    {
+        for image in file.code.file.inventory.images() {
+            if let Some(own @ Need::Toolkit(_)) = image.need() {
+                runtimes.retain(|need| need.driver() != own.driver());
+            }
+        }
+    }
+    for (subject, needs) in [("imports", imports), ("runtime", runtimes)] {
+        let [need, others @ ..] = &needs[..] else { continue };
+        let mut missing = Vec::new();
+        for &(gpu, driver) in &failing {
+            if settings.get(&GPUS).is_some() && need.driver() > driver {
+                missing.push(gpu.to_string());
+            }
+        }
+        let message = format!("{need} takes driver {}, not {}", need.driver(), stated.value);
+        let others = others.iter().map(|need| format!("{need} takes {}", need.driver()));
+        output.findings.push(Finding {
+            details: prose::first(5, "import", others),
+            cure: cures::for_need(*need),
+            waiver: waiver(*need),
+            subject: subject.into(),
+            origin: Some(stated.setting.origin.clone()),
+            missing,
+            ..output.finding_in(host.binary, level, message)
+        });
+    }
+}
+
+/// Each GPU on which the host code does not load, with the driver that it is held to there.
+fn failing_gpus(host: &HostContext) -> Vec<(Gpu, Driver)> {
+    let settings = host.settings();
     let host_file = host.host_file;
-    let is_listed = settings.get(&GPUS).is_some();
     let mut gpus: Vec<Gpu> = settings.required_gpus().map(|(gpu, _)| gpu).collect();
-    if !is_listed {
+    if settings.get(&GPUS).is_none() {
         gpus = host.file.map(|file| file.code.possible_gpus()).unwrap_or_default();
         gpus.retain(|&gpu| {
             let best = host_file.best_of(host_file.library(), settings.machine(gpu));
@@ -127,91 +203,24 @@ fn check_host<'a>(host: &'a HostContext<'a>, sheet: &mut Sheet<'a>) {
             gpus.extend(Gpu::known());
         }
     }
-    // Each GPU on which the file does not load, with the driver that it is held to there.
-    let mut failing: Vec<(Gpu, Driver)> = Vec::new();
+    let mut failing = Vec::new();
     for gpu in gpus {
         let loading = load(None, host_file, settings.machine(gpu));
-        if let (Some(Obstacle::OldDriver { driver, .. }), None) = (loading.obstacle, loading.spared)
+        if loading.spared.is_none()
+            && let Some(Obstacle::OldDriver { driver, .. }) = loading.obstacle
         {
             failing.push((gpu, driver));
         }
     }
-    let all = host.needs().driver.iter().copied().chain(host_file.facts.release.map(Need::Release));
-    let breaks = |need: &Need| failing.iter().any(|&(_, driver)| need.driver() > driver);
-    let mut needs: Vec<Need> = all.filter(breaks).collect();
-    needs.sort_by_key(|need| Reverse(need.driver()));
-    if !needs.is_empty() || host.file.is_none() && host.host.uses_cuda() {
-        sheet.record(stated.written, host.judged, Mark::broken_if(!needs.is_empty()));
-    }
-    let (imports, mut runtimes): (Vec<_>, Vec<_>) =
-        needs.into_iter().partition(|need| matches!(need, Need::Import(..)));
-    runtimes.dedup_by_key(|need| need.driver());
-    // The cubins and the runtime of one toolkit are one cause.
-    if sheet.findings.iter().any(|found| found.level <= level) {
-        let images = || host.file.into_iter().flat_map(|file| file.code.file.inventory.images());
-        let has_cubins_like = |need: &Need| {
-            images().any(|image| {
-                image.need().is_some_and(|own| {
-                    matches!(own, Need::Toolkit(_)) && own.driver() == need.driver()
-                })
-            })
-        };
-        runtimes.retain(|need| !has_cubins_like(need));
-    }
-    for (subject, needs) in [("imports", imports), ("runtime", runtimes)] {
-        let Some(&need) = needs.first() else { continue };
-        let needed = need.driver();
-        let also = |need: &Need| format!("{need} takes {}", need.driver());
-        let message = format!("{need} takes driver {needed}, not {}", stated.value);
-        sheet.findings.push(Finding {
-            details: prose::first(5, "import", needs[1..].iter().map(also)),
-            cure: cure(need),
-            waiver: waiver(needed),
-            subject: subject.into(),
-            origin: Some(stated.written.origin.clone()),
-            missing: failing
-                .iter()
-                .filter(|&&(_, driver)| is_listed && needed > driver)
-                .map(|(gpu, _)| gpu.to_string())
-                .collect(),
-            ..sheet.finding(host.place, level, message)
-        });
-    }
+    failing
 }
 
 /// What is inferred, or is not enforced everywhere.
-fn check_likely<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
-    let mut warn = |place,
-                    subject: &str,
-                    cure: &str,
-                    fault: &dyn Fn(Option<Gpu>, Driver) -> Option<String>| {
-        let merged = context.policy.merged_for(place);
-        let settings = merged.settings();
-        let Some(stated) = settings.get(&DRIVER) else { return };
-        let listed = settings
-            .required_gpus()
-            .filter_map(|(gpu, _)| Some((Some(gpu), settings.machine(gpu).driver()?)));
-        let unlisted = settings.get(&GPUS).is_none().then_some((None, *stated.value));
-        let faults = Vec::from_iter(
-            listed.chain(unlisted).filter_map(|(gpu, driver)| Some((gpu, fault(gpu, driver)?))),
-        );
-        if let Some((_, message)) = faults.first()
-            && let Some(level) = imports::level(context, sheet, place, Level::Warning)
-        {
-            sheet.findings.push(Finding {
-                cure: Some(cure.into()),
-                subject: subject.into(),
-                origin: Some(stated.written.origin.clone()),
-                missing: faults.iter().filter_map(|it| Some(it.0?.to_string())).collect(),
-                ..sheet.finding(place, level, message)
-            });
-        }
-    };
+fn check_likely<'a>(context: &'a BuildContext<'a>, output: &mut RuleOutput<'a>) {
     for host in context.hosts.iter().filter(|host| host.binary.variant_of.is_none()) {
         let Some(ptx) = host.needs().ptx else { continue };
-        let cure = "ask NVRTC for a cubin with `nvrtcGetCUBIN`, or install an NVRTC that is no newer than the driver";
-        warn(host.place, "nvrtc", cure, &|_, driver| {
-            let name = host.place.file_name();
+        let name = host.place.file_name();
+        warn(context, output, host.place, NVRTC, |_, driver| {
             (ptx.driver > driver).then(|| {
                 format!(
                     "{name} has NVRTC {} write PTX, which takes driver {}, not {driver}",
@@ -222,12 +231,61 @@ fn check_likely<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
     }
     for world in &context.build.worlds {
         let Some(place) = &world.place else { continue };
-        let cure = "start from a base image for an older CUDA, or set a lower NVIDIA_REQUIRE_CUDA; or raise `driver` and tell your users";
-        warn(place, "image", cure, &|gpu, driver| {
+        warn(context, output, place, IMAGE, |gpu, driver| {
             let (name, value) = container::unmet_requirement(world, gpu, driver)?;
             Some(format!(
                 "the image's {name} asks for `{value}`, so it may not start with driver {driver}"
             ))
+        });
+    }
+}
+
+struct Warning {
+    subject: &'static str,
+    cure: &'static str,
+}
+
+const NVRTC: Warning = Warning {
+    subject: "nvrtc",
+    cure: "ask NVRTC for a cubin with `nvrtcGetCUBIN`, or install an NVRTC that is no newer than the driver",
+};
+
+const IMAGE: Warning = Warning {
+    subject: "image",
+    cure: "start from a base image for an older CUDA, or set a lower NVIDIA_REQUIRE_CUDA; or raise \
+           `driver` and tell your users",
+};
+
+/// `fault` gives the message for a listed GPU, or for any GPU if there is no list, with its driver.
+fn warn(
+    context: &BuildContext,
+    output: &mut RuleOutput,
+    place: &Place,
+    warning: Warning,
+    fault: impl Fn(Option<Gpu>, Driver) -> Option<String>,
+) {
+    let merged = context.policy.merged_for(place);
+    let settings = merged.settings();
+    let Some(stated) = settings.get(&DRIVER) else { return };
+    let mut message = if settings.get(&GPUS).is_none() { fault(None, *stated.value) } else { None };
+    let mut missing = Vec::new();
+    for (gpu, _) in settings.required_gpus() {
+        if let Some(driver) = settings.machine(gpu).driver()
+            && let Some(fault) = fault(Some(gpu), driver)
+        {
+            message.get_or_insert(fault);
+            missing.push(gpu.to_string());
+        }
+    }
+    if let Some(message) = message
+        && let Some(level) = output.level_or(settings, Level::Warning)
+    {
+        output.findings.push(Finding {
+            cure: Some(warning.cure.into()),
+            subject: warning.subject.into(),
+            origin: Some(stated.setting.origin.clone()),
+            missing,
+            ..output.finding(place, level, message)
         });
     }
 }
@@ -246,28 +304,15 @@ fn later_drivers(file: &FileContext) -> Vec<String> {
             later.entry((gpu.device.first_driver(), stated)).or_default().insert(gpu);
         }
     }
-    let note = |((first, stated), gpus): ((Driver, Driver), BTreeSet<Gpu>)| {
+    let mut notes = Vec::new();
+    for ((first, stated), gpus) in later {
         let gpus = prose::list(gpus.into_iter().map(Gpu::described));
-        format!(
+        notes.push(format!(
             "{stated} does not know {gpus}, which is judged at {first}, the first driver that does"
-        )
-    };
-    later.into_iter().map(note).collect()
+        ));
+    }
+    notes
 }
-
-fn waiver(needed: Driver) -> Option<Waiver> {
-    Waiver::of(format!("driver: {}", needed.in_a_policy()))
-}
-
-pub(super) fn cure(need: Need) -> Option<String> {
-    Some(match need {
-        Need::Zstd => "compress with LZ4, by passing `-compress-mode=speed` to nvcc, or require the newer driver",
-        Need::Concat => "build without `-concat`, or require the newer driver",
-        Need::Ptx(_) => "add a cubin for these GPUs so that they need no PTX, or build with an older toolkit",
-        Need::Runtime(_) => "link the runtime of an older CUDA, and check that the build found the toolkit that you meant; or require the newer driver",
-        Need::Import(..) => "look the function up with `cuGetProcAddress` where it is needed, or move its callers to a module of their own, with a newer `driver` in an override",
-        Need::Parameters => "pass the large arguments through a pointer to device memory, or require the newer driver",
-        Need::HiddenPtx => "leave out the PTX with a suffix, or add a cubin for these GPUs",
-        Need::Toolkit(_) | Need::Release(_) => return None,
-    }.into())
+fn waiver(need: Need) -> Option<Waiver> {
+    Waiver::of(format!("driver: {}", need.driver().in_a_policy()))
 }

@@ -21,16 +21,15 @@ pub(crate) static RULE: Rule = Rule {
     check: Check::Build(check),
 };
 
-fn check<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
+fn check<'a>(context: &'a BuildContext<'a>, output: &mut RuleOutput<'a>) {
     for item in &context.policy.expired {
         let Some(until) = &item.until else { continue };
         let message = format!(
             "the override for {} ended on {} and no longer applies",
             item.selectors, until.value
         );
-        let finding = overrides::finding(context.policy, sheet, item, message);
-        sheet.findings.extend(
-            finding.map(|finding| Finding { origin: Some(until.origin.clone()), ..finding }),
-        );
+        if let Some(finding) = overrides::finding(context.policy, output, item, message) {
+            output.findings.push(Finding { origin: Some(until.origin.clone()), ..finding });
+        }
     }
 }

@@ -1,7 +1,8 @@
-use super::shared::gaps::{self, AmongRawCubins};
+use super::shared::gaps::{self, AmongRawCubins, KernelChecker};
 use super::shared::gpu_gaps;
 use super::shared::keys::JIT;
 use super::shared::prelude::*;
+use crate::gpu::Gpu;
 
 pub(crate) static RULE: Rule = Rule {
     id: "jit-only",
@@ -24,22 +25,24 @@ pub(crate) static RULE: Rule = Rule {
     check: Check::File(check),
 };
 
-fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
-    let gaps = gaps::find(file, sheet, AmongRawCubins::Note, |trial| {
-        let Some(jit) = trial.settings.requirement(&JIT) else { return };
-        for (on, asked) in gpu_gaps::on_each_gpu(file, trial) {
-            let image = on.served.best.reach();
-            if image.is_some() {
-                trial.record(asked, false);
-            }
-            let is_jit = image.is_some_and(|image| image.target.is_ptx());
-            trial.judge(jit.into(), on.settings, is_jit.then_some(((), on.gpu)));
-        }
-    });
-    for gap in gaps {
+fn check<'a>(file: &'a FileContext<'a>, output: &mut RuleOutput<'a>) {
+    for gap in gaps::find(file, output, AmongRawCubins::Note, check_kernel) {
         let waiver = Waiver::of("jit: true".into());
-        sheet
-            .findings
-            .push(Finding { waiver, ..gpu_gaps::finding(file, sheet, gap, "only PTX for") });
+        output.findings.push(Finding { waiver, ..gpu_gaps::finding(file, gap, "only PTX for") });
+    }
+}
+
+fn check_kernel(checker: &mut KernelChecker<(), Gpu>) {
+    let Some(jit) = checker.settings.requirement(&JIT) else { return };
+    for (on, listed) in gpu_gaps::on_each_gpu(checker) {
+        let image = on.served.best.reach();
+        if image.is_some() {
+            checker.record(listed, false);
+        }
+        if image.is_some_and(|image| image.target.is_ptx()) {
+            checker.lacks(jit.into(), on.settings, (), on.gpu);
+        } else {
+            checker.meets(jit.into(), on.settings);
+        }
     }
 }

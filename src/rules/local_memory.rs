@@ -29,7 +29,7 @@ pub(crate) static RULE: Rule = Rule {
         let limits = policy.layers().filter_map(|layer| layer.get(&LIMIT));
         limits.map(|limit| limit.value.saturating_add(1)).min().unwrap_or(0)
     }),
-    check: Check::File(|file, sheet| ceiling::check(file, sheet, &LIMIT, Resource::Local)),
+    check: Check::File(|file, output| ceiling::check(file, output, &LIMIT, Resource::Local)),
 };
 
 static LIMIT: Key<u64> = ceiling::key(

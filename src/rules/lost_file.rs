@@ -12,10 +12,9 @@ pub(crate) static RULE: Rule = Rule {
         why: "An extension can be skipped, or built without CUDA, and leave a package that \
             still installs. A file counts as lost only if its package or folder was \
             searched, so a job that checks one wheel of a larger baseline, or one named \
-            file, has lost nothing. Neither is a file that `exclude` leaves out.",
-        cure: "look in the build log for an extension that was skipped or found no CUDA \
-            toolkit; if it was removed or renamed on purpose, refresh the baseline with \
-            `cudagate snapshot`",
+            file, has lost nothing. Neither is a file that `exclude` leaves out. Refreshing the \
+            baseline accepts a file that was removed or renamed.",
+        cure: "look in the build log for an extension that was skipped or found no CUDA toolkit",
         example: Example {
             policy: "baseline: cudagate.lock  # of a wheel with _C.so and _moe.so",
             fails: "a wheel whose _moe extension was skipped, or built without CUDA",
@@ -28,14 +27,13 @@ pub(crate) static RULE: Rule = Rule {
     check: Check::Build(check),
 };
 
-fn check<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
-    let (Some(comparison), Some(baseline)) = (context.baseline, context.policy.top.get(&BASELINE))
-    else {
-        return;
-    };
+fn check<'a>(context: &'a BuildContext<'a>, output: &mut RuleOutput<'a>) {
+    let Some(comparison) = context.baseline else { return };
+    let Some(baseline) = context.policy.top.get(&BASELINE) else { return };
+    output.is_about_the_absent();
     for file in context.files.iter().filter(|file| file.baseline.is_some()) {
-        if sheet.level(file.settings()).is_some() {
-            sheet.record(baseline.written, Judged::file(file), Mark::Met);
+        if output.level(file.settings()).is_some() {
+            output.record(baseline.setting, Judged::file(file), Mark::Met);
         }
     }
     let build = context.build;
@@ -44,15 +42,20 @@ fn check<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
     for (index, Lost { old, place }) in
         comparison.lost_files(build, &context.policy.exclude).into_iter().enumerate()
     {
-        let Some(level) = sheet.level(context.policy.merged_for(&place).settings()) else {
+        let Some(level) = context.level_at(output, &place) else {
             continue;
         };
-        sheet.record(baseline.written, Judged::other(index), Mark::Broken);
+        output.record(baseline.setting, Judged::other(index), Mark::Broken);
         let now =
             if still_there.contains(&place.lasting_name()) { "has none now" } else { "is gone" };
         let kernels = prose::count(old.kernel_count(), "kernel");
         let message = format!("{} had {kernels} in the baseline, and {now}", place.short());
-        let origin = Some(baseline.written.origin.clone());
-        sheet.findings.push(Finding { origin, ..sheet.finding(&place, level, message) });
+        let origin = Some(baseline.setting.origin.clone());
+        let if_intended = Some(context.review.way_to_accept());
+        output.findings.push(Finding {
+            origin,
+            if_intended,
+            ..output.finding(&place, level, message)
+        });
     }
 }

@@ -1,5 +1,5 @@
 use super::shared::prelude::*;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::shared::keys::BASELINE;
 use super::shared::templates::NAME_WIDTH;
@@ -15,9 +15,8 @@ pub(crate) static RULE: Rule = Rule {
         why: "A build option can switch itself off and take a family of kernels with it. \
             Kernels are also removed and renamed on purpose, so this is a note until a \
             policy sets its level. A template that has moved to another file of the same \
-            package is not lost.",
-        cure: "check the build options that select these kernels; if they were removed on \
-            purpose, refresh the baseline with `cudagate snapshot`",
+            package is not lost. Refreshing the baseline accepts a removal.",
+        cure: "check the build options that select these kernels",
         example: Example {
             policy: "baseline: cudagate.lock\n\
                 rules: {lost-kernel: error}",
@@ -43,56 +42,55 @@ fn only_in<'a>(file: &'a FileRecord, other: &FileRecord) -> Vec<LostTemplate<'a>
     templates(file).filter(|(name, _)| !known.contains(name)).collect()
 }
 
-fn check<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
+fn check<'a>(context: &'a BuildContext<'a>, output: &mut RuleOutput<'a>) {
     let Some(baseline) = context.policy.top.get(&BASELINE) else { return };
-    let mut noted = Vec::new();
+    output.is_about_the_absent();
+    let mut noted = BTreeSet::new();
     for file in context.files.iter().filter(|file| !file.code.names.is_empty()) {
         let Some(pair) = &file.baseline else { continue };
-        if sheet.level(file.settings()).is_some() {
-            sheet.record(baseline.written, Judged::file(file), Mark::Met);
+        if output.level(file.settings()).is_some() {
+            output.record(baseline.setting, Judged::file(file), Mark::Met);
         }
         let mut by_level: BTreeMap<Level, Vec<LostTemplate>> = BTreeMap::new();
         let renamed: HashSet<&str> = pair.known.renamed.values().copied().collect();
         for gone @ (name, _) in only_in(pair.known.file, pair.now) {
             let selection = file.matched.selection(&file.matched.globs_for_text(name));
-            match sheet.chosen_level(selection.merged.settings()) {
+            match output.chosen_level(selection.merged.settings()) {
                 Some(Some(level)) => by_level.entry(level).or_default().push(gone),
-                Some(None) => {}
-                None => noted.extend((!renamed.contains(name)).then_some(name)),
+                None if !renamed.contains(name) => drop(noted.insert(name)),
+                _ => {}
             }
         }
         for (level, gone) in by_level {
-            sheet.record(baseline.written, Judged::file(file), Mark::Broken);
-            let origin = Some(baseline.written.origin.clone());
-            sheet.findings.push(Finding { origin, ..finding(file, sheet, level, &gone) });
+            output.record(baseline.setting, Judged::file(file), Mark::Broken);
+            let origin = Some(baseline.setting.origin.clone());
+            output.findings.push(Finding { origin, ..finding(file, output, level, &gone) });
         }
     }
-    noted.sort_unstable();
-    noted.dedup();
-    if !noted.is_empty() {
-        let names = prose::first(
-            3,
-            "template",
-            noted.iter().map(|name| format!("`{}`", shorten(name, NAME_WIDTH))),
-        );
-        sheet.notes.push(format!(
-            "gone since the baseline: {}; `rules: {{{RULE}: error}}` would fail on that",
-            names.join(", ")
+    let names = noted.iter().map(|name| format!("`{}`", shorten(name, NAME_WIDTH)));
+    if let Some(names) = prose::some_of(3, "template", names) {
+        output.notes.push(format!(
+            "gone since the baseline: {names}; `rules: {{{RULE}: error}}` would fail on that"
         ));
     }
 }
-
-fn finding(file: &FileContext, sheet: &Sheet, level: Level, gone: &[LostTemplate]) -> Finding {
-    let line = |&(name, count): &LostTemplate| {
+fn finding(
+    file: &FileContext,
+    output: &RuleOutput,
+    level: Level,
+    gone: &[LostTemplate],
+) -> Finding {
+    let lines = gone.iter().map(|&(name, count)| {
         format!("{:>5} × {}", prose::number(count), shorten(name, NAME_WIDTH))
-    };
+    });
     let message = match gone {
         [(name, _)] => format!("`{}` is gone since the baseline", shorten(name, NAME_WIDTH)),
         _ => format!("{} are gone since the baseline", prose::count(gone.len(), "template")),
     };
     Finding {
-        details: prose::first(5, "template", gone.iter().map(line)),
+        details: prose::first(5, "template", lines),
+        if_intended: Some(file.review.way_to_accept()),
         missing: gone.iter().map(|&(name, _)| name.into()).collect(),
-        ..sheet.finding(file.place(), level, message)
+        ..output.finding(file.place(), level, message)
     }
 }

@@ -3,6 +3,7 @@ use super::shared::prelude::*;
 use super::shared::templates::{Breach, TemplateGroup};
 use super::unlaunchable;
 use crate::diagnostic::Level;
+use crate::gpu::occupancy::LaunchNeeds;
 use crate::policy::values;
 
 pub(crate) static RULE: Rule = Rule {
@@ -40,33 +41,37 @@ static MIN_OCCUPANCY: Key<f64> = Key {
     demand: |_| Some(Demand::of(Counted::Kernels)),
 };
 
-fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
+fn check<'a>(file: &'a FileContext<'a>, output: &mut RuleOutput<'a>) {
     let rule = LaunchRule {
         key: &MIN_OCCUPANCY,
         judges_every_launch: false,
         could_break: |_, _| true,
         test: breach,
     };
-    launch::check(file, sheet, &rule, |group: &TemplateGroup<LaunchCase>| {
-        let Breach { actual, limit, more: LaunchCase { gpu, launch, .. }, .. } = group.worst();
-        let (actual, minimum) = (prose::percent(*actual), prose::percent(*limit));
-        let message = format!(
-            "{} reaches {actual} occupancy on {}; the minimum is {minimum}",
-            group.title(),
-            gpu.described()
-        );
-        let cure = launch.registers_for(|occupancy| occupancy.percent() >= *limit).map(|registers| {
-            format!("{registers} registers would reach {minimum}; cap it with `__maxnreg__({registers})` or `__launch_bounds__`")
-        });
-        let least = group.0.iter().map(|it| it.actual).fold(100.0, f64::min);
-        let waiver = group.waiver(format!(
-            "min-occupancy: {}",
-            if least > 0.0 { format!("{least}%") } else { "none".into() }
-        ));
-        Finding { cure, waiver, ..group.finding(file, &RULE, message, figure) }
-    });
+    launch::check(file, output, &rule, |group| finding(file, group));
 }
 
+fn finding(file: &FileContext, group: &TemplateGroup<LaunchCase>) -> Finding {
+    let Breach { actual, limit, more: LaunchCase { gpu, launch, .. }, .. } = group.worst();
+    let minimum = prose::percent(*limit);
+    let message = format!(
+        "{} reaches {} occupancy on {}; the minimum is {minimum}",
+        group.title(),
+        prose::percent(*actual),
+        gpu.described()
+    );
+    let mut finding = group.finding(file, &RULE, message, figure);
+    if let Some(registers) = launch.registers_for(|occupancy| occupancy.percent() >= *limit) {
+        finding.cure = Some(format!(
+            "{registers} registers would reach {minimum}; cap it with `__maxnreg__({registers})` or \
+             `__launch_bounds__`"
+        ));
+    }
+    let least = group.0.iter().map(|it| it.actual).fold(100.0, f64::min);
+    let least = if least > 0.0 { format!("{least}%") } else { "none".into() };
+    finding.waiver = group.waiver(format!("min-occupancy: {least}"));
+    finding
+}
 fn breach(case: LaunchCase, level: Level) -> Option<Breach<LaunchCase>> {
     let minimum = case.settings.get(&MIN_OCCUPANCY)?;
     // To the tenth that reports show, so that a figure copied from one passes.
@@ -75,7 +80,8 @@ fn breach(case: LaunchCase, level: Level) -> Option<Breach<LaunchCase>> {
     let of_unlaunchable =
         of_unlaunchable.map_or(unlaunchable::RULE.default.level(), |set| set.level);
     let is_reported = actual == 0.0 && case.origin.is_some() && of_unlaunchable == Some(level);
-    let (limit, origin) = (*minimum.value, &minimum.written.origin);
+    let limit = *minimum.value;
+    let origin = &minimum.setting.origin;
     let is_low = actual < limit && !is_reported && case.broken_bound().is_none();
     is_low.then_some(Breach {
         row: case.row,
@@ -91,7 +97,7 @@ fn breach(case: LaunchCase, level: Level) -> Option<Breach<LaunchCase>> {
 fn figure(breach: &Breach<LaunchCase>) -> String {
     let launch = breach.more.launch;
     let limiters = prose::list(launch.occupancy().limiter_names());
-    let (percent, threads, registers) =
-        (prose::percent(breach.actual), launch.block_size, launch.registers);
+    let percent = prose::percent(breach.actual);
+    let LaunchNeeds { block_size: threads, registers, .. } = launch;
     format!("{percent} ({threads} threads, {registers} registers, limited by {limiters})")
 }

@@ -1,7 +1,7 @@
 use super::shared::cures;
-use super::shared::gaps::{self, AmongRawCubins};
+use super::shared::gaps::{self, AmongRawCubins, KernelChecker};
 use super::shared::keys::{ALSO_ARCHS, ARCHS, EXCEPT_ARCHS, REQUIRED_FROM};
-use super::shared::ledger::Asked;
+use super::shared::ledger::Requirement;
 use super::shared::prelude::*;
 use crate::gpu::route::meets;
 use crate::gpu::{Target, Vendor};
@@ -38,21 +38,12 @@ pub(crate) static RULE: Rule = Rule {
     check: Check::File(check),
 };
 
-fn required(settings: Settings<'_>) -> impl Iterator<Item = (Target, Asked<'_>)> {
+fn required(settings: Settings<'_>) -> impl Iterator<Item = (Target, Requirement<'_>)> {
     settings.required_targets().filter(|(target, _)| !target.is_ptx())
 }
 
-fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
-    let gaps = gaps::find(file, sheet, AmongRawCubins::Note, |trial| {
-        for (cubin, asked) in required(trial.settings) {
-            if !trial.concerns(cubin) {
-                continue;
-            }
-            let is_held = trial.set.targets().any(|image| meets(image, cubin));
-            trial.judge(asked, trial.settings.at(cubin.arch()), (!is_held).then_some(((), cubin)));
-        }
-    });
-    for gap in gaps {
+fn check<'a>(file: &'a FileContext<'a>, output: &mut RuleOutput<'a>) {
+    for gap in gaps::find(file, output, AmongRawCubins::Note, check_kernel) {
         let code = if gap.missing.iter().all(|it| it.vendor() == Vendor::Nvidia) {
             "cubin"
         } else {
@@ -61,6 +52,12 @@ fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
         let predicate = format!("no {code} for {}", prose::list(&gap.missing));
         let cure = gap.unless_pooled(cures::how_to_add(file, &gap.missing));
         let waiver = Waiver::except("archs", &gap.missing);
-        sheet.findings.push(Finding { cure, waiver, ..gap.finding(file, sheet, &predicate) });
+        output.findings.push(Finding { cure, waiver, ..gap.finding(&predicate) });
+    }
+}
+
+fn check_kernel(checker: &mut KernelChecker<(), Target>) {
+    for (cubin, requirement) in required(checker.settings) {
+        checker.holds(requirement, cubin, ());
     }
 }

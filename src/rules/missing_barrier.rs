@@ -28,7 +28,7 @@ pub(crate) static RULE: Rule = lint::rule(
                 }",
         },
     },
-    |context, sheet| lint::check(context, sheet, wording),
+    |context, output| lint::check(context, output, wording),
 );
 
 fn wording(hazard: &HazardKind) -> Option<Wording> {

@@ -35,7 +35,7 @@ static EXCEPTED: Key<Vec<String>> = Key {
     meaning: "Globs of `require-files`, as they are written there, that need no longer match.",
     selectors: Selectors { top: false, ..Selectors::FILES },
     shape: Shape::AddedTexts,
-    read: |entry| entry.values(|glob| Ok(glob.to_owned())),
+    read: |entry| entry.values(crate::policy::values::text),
     demand: |_| None,
 };
 
@@ -49,8 +49,8 @@ static REQUIRE_FILES: Key<Vec<Typed<PathGlob>>> = Key {
     demand: |_| Some(Demand::of(Counted::Globs)),
 };
 
-fn check<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
-    for list in lists::in_force(context, sheet, &REQUIRE_FILES) {
+fn check<'a>(context: &'a BuildContext<'a>, output: &mut RuleOutput<'a>) {
+    for list in lists::in_force(context, output, &REQUIRE_FILES) {
         let globs =
             PathGlobs::new(list.globs.iter().map(|glob| glob.value.for_any_abi()).collect());
         let mut is_met = vec![false; list.globs.len()];
@@ -66,20 +66,20 @@ fn check<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
         }
         for (at, glob) in list.globs.iter().enumerate() {
             is_met[at] = is_met[at] || list.excepts(context, &EXCEPTED, &glob.value.to_string());
-            sheet.record(list.written, Judged::other(at), Mark::broken_if(!is_met[at]));
+            output.record(list.setting, Judged::other(at), Mark::broken_if(!is_met[at]));
             if is_met[at] {
                 continue;
             }
             let place = without_code.get(&at).copied();
+            let pattern = &glob.value;
             let message = match place {
                 Some(place) => format!(
-                    "{} has no CUDA device code, and `{}` matches no file that has",
-                    place.short(),
-                    glob.value
+                    "{} has no CUDA device code, and `{pattern}` matches no file that has",
+                    place.short()
                 ),
-                None => format!("no file with device code matches `{}`", glob.value),
+                None => format!("no file with device code matches `{pattern}`"),
             };
-            sheet.findings.push(Finding {
+            output.findings.push(Finding {
                 place: place.cloned(),
                 origin: Some(glob.origin.clone()),
                 subject: glob.value.to_string(),

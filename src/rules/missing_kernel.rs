@@ -37,7 +37,7 @@ static EXCEPTED: Key<Vec<String>> = Key {
     meaning: "Globs of `require-kernels`, as they are written there, that need no longer match. `GLOB for sm_90` is the entry under that `sm` alone.",
     selectors: Selectors { top: false, ..Selectors::FILES },
     shape: Shape::AddedTexts,
-    read: |entry| entry.values(|glob| Ok(glob.to_owned())),
+    read: |entry| entry.values(crate::policy::values::text),
     demand: |_| None,
 };
 
@@ -54,15 +54,17 @@ static REQUIRE_KERNELS: Key<Globs> = Key {
 /// The search for a near name looks at every kernel.
 const MOST_WITH_NEAREST: usize = 20;
 
-fn check<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
-    for list in lists::in_force(context, sheet, &REQUIRE_KERNELS) {
+fn check<'a>(context: &'a BuildContext<'a>, output: &mut RuleOutput<'a>) {
+    for list in lists::in_force(context, output, &REQUIRE_KERNELS) {
         let names = names(&list);
         let globs = KernelGlobs::new(list.globs.iter().map(|glob| glob.value.clone()).collect());
-        let (mut is_met, mut left) = (vec![false; list.globs.len()], list.globs.len());
+        let mut is_met = vec![false; list.globs.len()];
+        let mut left = list.globs.len();
         for name in &names {
             for at in globs.candidates(name) {
                 if !is_met[at] && list.globs[at].value.matches(name) {
-                    (is_met[at], left) = (true, left - 1);
+                    is_met[at] = true;
+                    left -= 1;
                 }
             }
             if left == 0 {
@@ -74,11 +76,11 @@ fn check<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
             is_met[at] = is_met[at]
                 || list.excepts(context, &EXCEPTED, &glob.value.to_string())
                 || list.excepts(context, &EXCEPTED, &format!("{}{}", glob.value, archs(&list)));
-            sheet.record(list.written, Judged::other(at), Mark::broken_if(!is_met[at]));
+            output.record(list.setting, Judged::other(at), Mark::broken_if(!is_met[at]));
             if !is_met[at] {
                 reported += 1;
                 let names = if reported <= MOST_WITH_NEAREST { &names[..] } else { &[] };
-                sheet.findings.push(finding(&list, glob, names));
+                output.findings.push(finding(&list, glob, names));
             }
         }
     }
@@ -104,15 +106,19 @@ fn archs(list: &GlobList<Globs>) -> String {
 
 fn finding(list: &GlobList<Globs>, glob: &Typed<KernelGlob>, names: &[&Name]) -> Finding {
     let text = glob.value.to_string();
-    let close = nearest(text.trim_matches('*'), names.iter().map(|name| name.template()));
-    let close = close.map(|name| format!("the nearest name is `{name}`"));
-    let without_code = list.without_code.iter().filter(|_| list.files.is_empty());
-    let without_code =
-        without_code.take(3).map(|place| format!("{} has no CUDA device code", place.short()));
+    let mut details = Vec::new();
+    if let Some(name) = nearest(text.trim_matches('*'), names.iter().map(|name| name.template())) {
+        details.push(format!("the nearest name is `{name}`"));
+    }
+    if list.files.is_empty() {
+        for place in list.without_code.iter().take(3) {
+            details.push(format!("{} has no CUDA device code", place.short()));
+        }
+    }
     let archs = archs(list);
     Finding {
         place: list.sole_place(),
-        details: close.into_iter().chain(without_code).collect(),
+        details,
         origin: Some(glob.origin.clone()),
         subject: format!("{text}{archs}"),
         waiver: Waiver::except("require-kernels", [format!("{text}{archs}")]),

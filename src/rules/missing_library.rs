@@ -28,22 +28,24 @@ pub(crate) static RULE: Rule = Rule {
     check: Check::Build(check),
 };
 
-fn check<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
-    imports::report(context, sheet, FailureKind::Library);
+fn check<'a>(context: &'a BuildContext<'a>, output: &mut RuleOutput<'a>) {
+    imports::report(context, output, FailureKind::Library);
     for host in context.hosts {
         let lost = prose::list(host.lost_libraries());
         if !lost.is_empty()
-            && let Some(level) = imports::level(context, sheet, host.place, Level::Error)
+            && let Some(level) = output.level_or(host.settings(), Level::Error)
         {
             let name = host.place.file_name();
             let message = format!(
                 "{name} needs {lost}, which its package had in the baseline and has no longer"
             );
-            let cure = "put it back in the package; if another package has it now, name that in `with`, or refresh the baseline";
-            sheet.findings.push(Finding {
+            let cure =
+                "put it back in the package; if another package has it now, name that in `with`";
+            output.findings.push(Finding {
                 cure: Some(cure.into()),
+                if_intended: Some(context.review.way_to_accept()),
                 subject: "baseline".into(),
-                ..sheet.finding(host.place, level, message)
+                ..output.finding(host.place, level, message)
             });
         }
     }

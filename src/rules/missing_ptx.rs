@@ -1,7 +1,7 @@
 use super::shared::cures;
-use super::shared::gaps::{self, AmongRawCubins};
+use super::shared::gaps::{self, AmongRawCubins, KernelChecker};
 use super::shared::keys::{ALSO_ARCHS, ARCHS, REQUIRE_PTX};
-use super::shared::ledger::Asked;
+use super::shared::ledger::Requirement;
 use super::shared::prelude::*;
 use crate::gpu::route::meets;
 use crate::gpu::{Device, Target, Vendor};
@@ -38,24 +38,23 @@ enum WantedPtx {
     Named,
 }
 
-fn named(settings: Settings<'_>) -> impl Iterator<Item = (Target, Asked<'_>)> {
+fn named(settings: Settings<'_>) -> impl Iterator<Item = (Target, Requirement<'_>)> {
     settings.required_targets().filter(|(target, _)| target.is_ptx())
 }
 
 fn is_faulty(module: &Module, settings: Settings) -> bool {
     named(settings).any(|(ptx, _)| !module.targets().any(|image| meets(image, ptx)))
-        || settings.portable_ptx().next().is_some()
-            && !module.targets().any(Target::is_portable_ptx)
+        || !settings.portable_ptx().is_empty() && !module.targets().any(Target::is_portable_ptx)
 }
 
 fn rests_on(image: &Image, settings: Settings) -> bool {
     image.target().is_some_and(|image| {
         named(settings).any(|(ptx, _)| meets(image, ptx))
-            || image.is_portable_ptx() && settings.portable_ptx().next().is_some()
+            || image.is_portable_ptx() && !settings.portable_ptx().is_empty()
     })
 }
 
-fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
+fn check<'a>(file: &'a FileContext<'a>, output: &mut RuleOutput<'a>) {
     let newest = file
         .code
         .devices()
@@ -63,47 +62,44 @@ fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
         .rfind(|it| it.vendor() == Vendor::Nvidia)
         .unwrap_or(Device::FUTURE);
     let to_add = Target::Ptx(newest.arch());
-    let gaps = gaps::find(file, sheet, AmongRawCubins::Note, |trial| {
-        let (set, settings) = (trial.set, trial.settings);
-        for (ptx, asked) in named(settings) {
-            if !trial.concerns(ptx) {
-                continue;
-            }
-            let is_held = set.targets().any(|image| meets(image, ptx));
-            trial.judge(
-                asked,
-                settings.at(ptx.arch()),
-                (!is_held).then_some((WantedPtx::Named, ptx)),
-            );
-        }
-        // Adding the PTX that is named cures this too.
-        let (is_reported, is_lacking) =
-            (trial.has_lack(), !set.targets().any(Target::is_portable_ptx));
-        for asked in settings.portable_ptx().filter(|_| set.vendor() == Vendor::Nvidia) {
-            match is_reported {
-                true => trial.record(asked, is_lacking),
-                false => trial.judge(
-                    asked,
-                    settings.at(to_add.arch()),
-                    is_lacking.then_some((WantedPtx::Portable, to_add)),
-                ),
-            }
-        }
-    });
-    for gap in gaps {
+    for gap in
+        gaps::find(file, output, AmongRawCubins::Note, |checker| check_kernel(checker, to_add))
+    {
         let cure = gap.unless_pooled(cures::how_to_add(file, &gap.missing));
         let finding = match gap.cause {
             WantedPtx::Named => {
                 let predicate = format!("no PTX for {}", prose::list(&gap.missing));
-                gap.finding(file, sheet, &predicate)
+                gap.finding(&predicate)
             }
             WantedPtx::Portable => Finding {
                 subject: "ptx".into(),
                 missing: vec!["ptx".into()],
-                ..gap.finding(file, sheet, "no PTX that future GPUs can compile")
+                ..gap.finding("no PTX that future GPUs can compile")
             },
         };
         let waiver = Waiver::except("archs", &finding.missing);
-        sheet.findings.push(Finding { cure, waiver, ..finding });
+        output.findings.push(Finding { cure, waiver, ..finding });
+    }
+}
+
+fn check_kernel(checker: &mut KernelChecker<WantedPtx, Target>, to_add: Target) {
+    for (ptx, requirement) in named(checker.settings) {
+        checker.holds(requirement, ptx, WantedPtx::Named);
+    }
+    if checker.set.vendor() != Vendor::Nvidia {
+        return;
+    }
+    // Adding the PTX that is named cures this too.
+    let is_reported = checker.has_lack();
+    let is_lacking = !checker.set.targets().any(Target::is_portable_ptx);
+    let settings = checker.settings.at(to_add.arch());
+    for requirement in checker.settings.portable_ptx() {
+        if is_reported {
+            checker.record(requirement, is_lacking);
+        } else if is_lacking {
+            checker.lacks(requirement, settings, WantedPtx::Portable, to_add);
+        } else {
+            checker.meets(requirement, settings);
+        }
     }
 }

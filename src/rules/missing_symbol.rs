@@ -2,7 +2,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::shared::imports;
 use super::shared::keys::{GPUS, WITH};
-use super::shared::ledger::Asked;
+use super::shared::ledger::Requirement;
 use super::shared::prelude::*;
 use crate::linking::{self, FailureKind, Supplier};
 
@@ -30,31 +30,40 @@ pub(crate) static RULE: Rule = Rule {
     check: Check::Build(check),
 };
 
-fn check<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
-    imports::report(context, sheet, FailureKind::Symbol);
-    account_for_lenders(context, sheet);
-    sheet.notes.extend(on_absent_libraries(context));
-    sheet.notes.extend(on_broken_variants(context));
+fn check<'a>(context: &'a BuildContext<'a>, output: &mut RuleOutput<'a>) {
+    imports::report(context, output, FailureKind::Symbol);
+    account_for_lenders(context, output);
+    output.notes.extend(on_absent_libraries(context));
+    output.notes.extend(on_broken_variants(context));
 }
 
-fn account_for_lenders<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
-    let (Some(with), Some(lenders)) = (context.policy.top.get(&WITH), &context.build.lenders)
-    else {
-        return;
-    };
+fn account_for_lenders<'a>(context: &'a BuildContext<'a>, output: &mut RuleOutput<'a>) {
+    let Some(with) = context.policy.top.get(&WITH) else { return };
+    let Some(lenders) = &context.build.lenders else { return };
     let links = &context.build_code.links;
     let used: HashSet<&str> =
         links.resolver.lent_in_use().map(|it| it.place.file.as_str()).collect();
-    let opened = lenders.opened.iter().filter(|it| used.contains(it.place.file.as_str()));
-    let patterns: BTreeSet<usize> = opened.flat_map(|it| &it.patterns).copied().collect();
-    let is_of_lenders = |kind| matches!(kind, FailureKind::Symbol | FailureKind::Library);
-    let failing: HashSet<usize> =
-        links.failures().filter(|it| is_of_lenders(it.kind)).map(|it| it.file).collect();
+    let mut patterns: BTreeSet<usize> = BTreeSet::new();
+    for opened in &lenders.opened {
+        if used.contains(opened.place.file.as_str()) {
+            patterns.extend(&opened.patterns);
+        }
+    }
+    let mut failing = HashSet::new();
+    for failure in links.failures() {
+        if matches!(failure.kind, FailureKind::Symbol | FailureKind::Library) {
+            failing.insert(failure.file);
+        }
+    }
     for host in context.hosts {
         if links.resolver.file(host.binary.index).is_some_and(|file| file.is_gpu_file()) {
             let mark = Mark::broken_if(failing.contains(&host.binary.index));
             for &item in &patterns {
-                sheet.record(Asked { written: with.written, item: Some(item) }, host.judged, mark);
+                output.record(
+                    Requirement { setting: with.setting, item: Some(item) },
+                    host.judged,
+                    mark,
+                );
             }
         }
     }
@@ -67,32 +76,31 @@ fn on_absent_libraries(context: &BuildContext) -> Option<String> {
     let links = &context.build_code.links;
     let reported: HashSet<usize> =
         links.failures().chain(links.excused()).map(|it| it.file).collect();
-    let (mut files, mut names) = (0, BTreeSet::new());
-    for file in links.resolver.judged().filter(|it| it.is_gpu_file() && !reported.contains(&it.id))
-    {
+    let mut files = HashSet::new();
+    let mut names = BTreeSet::new();
+    for file in links.resolver.judged() {
+        if !file.is_gpu_file() || reported.contains(&file.id) || !linking::is_whole(file) {
+            continue;
+        }
         let is_installed = file.build.world(file.binary).is_installed();
-        let absent =
-            file.dependencies.iter().filter(|it| it.is_absent() && linking::is_whole(file));
-        let absent =
-            Vec::from_iter(absent.filter(|it| is_installed || it.supplier == Supplier::Unknown));
-        files += usize::from(!absent.is_empty());
-        names.extend(absent.into_iter().map(|it| it.library.to_string()));
+        for needed in &file.dependencies {
+            if needed.is_absent() && (is_installed || needed.supplier == Supplier::Unknown) {
+                files.insert(file.id);
+                names.insert(needed.library.to_string());
+            }
+        }
     }
-    let names = prose::first(4, "library name", names.into_iter()).join(", ");
-    (files > 0).then(|| {
-        format!(
-            "the imports of {} are judged only in part, since these are not here: {names}",
-            prose::count(files, "GPU file")
-        )
-    })
+    let names = prose::some_of(4, "library name", names)?;
+    let files = prose::count(files.len(), "GPU file");
+    Some(format!(
+        "the imports of {files} are judged only in part, since these are not here: {names}"
+    ))
 }
-
 /// Those that would load in no environment.
 fn on_broken_variants(context: &BuildContext) -> Option<String> {
     let broken =
         context.build_code.links.excused().filter(|it| ["own", "repaired"].contains(&&*it.subject));
     let names = BTreeSet::from_iter(broken.map(|it| it.place.file_name().to_owned()));
-    let names = prose::first(3, "file", names.into_iter()).join(", ");
-    (!names.is_empty())
-        .then(|| format!("variants that lack a symbol or a library of their own package: {names}"))
+    let names = prose::some_of(3, "file", names)?;
+    Some(format!("variants that lack a symbol or a library of their own package: {names}"))
 }

@@ -21,7 +21,7 @@ use unexpected_arch::ALLOWED_ARCHS;
 use crate::device_code::BuildCode;
 use crate::device_code::matrix::Matrix;
 use crate::gpu::{Drivers, SmSelector, Vendor};
-use crate::policy::{Policy, RuleName, Setting, Typed, Vocabulary};
+use crate::policy::{Policy, RuleName, SettingValue, Typed, Vocabulary};
 
 macro_rules! rules {
     ($($rule:ident,)*) => {
@@ -105,26 +105,26 @@ pub(crate) fn find(id: &str) -> Option<&'static Rule> {
 }
 
 /// The path of the baseline, which must be read before the rules run.
-pub(crate) fn baseline(policy: &Policy) -> Option<Setting<'_, String>> {
+pub(crate) fn baseline(policy: &Policy) -> Option<SettingValue<'_, String>> {
     policy.top.get(&BASELINE)
 }
 
 /// Code for AMD's GPUs is judged only then, or in a build that has no other.
 pub(crate) fn names_amd(policy: &Policy) -> bool {
-    policy.layers().any(|layer| {
-        let lists =
-            [&ARCHS, &ALSO_ARCHS, &ALLOWED_ARCHS].into_iter().filter_map(|key| layer.get(key));
-        let gpus = layer.get(&GPUS).into_iter().flat_map(|list| list.value).map(|gpu| gpu.vendor());
-        lists
-            .flat_map(|list| list.value)
-            .map(|target| target.vendor())
-            .chain(gpus)
-            .any(|it| it == Vendor::Amd)
-    }) || policy
-        .overrides
-        .iter()
-        .flat_map(|item| &item.sm)
-        .any(|it| matches!(it, SmSelector::Exact(arch) if arch.gfx.is_some()))
+    let mut vendors = Vec::new();
+    for layer in policy.layers() {
+        for list in
+            [&ARCHS, &ALSO_ARCHS, &ALLOWED_ARCHS].map(|key| layer.get(key)).into_iter().flatten()
+        {
+            vendors.extend(list.value.iter().map(|target| target.vendor()));
+        }
+        if let Some(list) = layer.get(&GPUS) {
+            vendors.extend(list.value.iter().map(|gpu| gpu.vendor()));
+        }
+    }
+    let mut selectors = policy.overrides.iter().flat_map(|item| &item.sm);
+    vendors.contains(&Vendor::Amd)
+        || selectors.any(|it| matches!(it, SmSelector::Exact(arch) if arch.gfx.is_some()))
 }
 
 /// The paths that supply libraries.

@@ -25,17 +25,19 @@ pub(crate) static RULE: Rule = Rule {
     check: Check::Build(check),
 };
 
-fn check<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
+fn check<'a>(context: &'a BuildContext<'a>, output: &mut RuleOutput<'a>) {
     let build = context.build;
     let clues = clues(build);
 
     let mut by_pattern: HashMap<usize, Vec<&Opened>> = HashMap::new();
     for opened in &build.opened {
-        opened.patterns.iter().for_each(|&index| by_pattern.entry(index).or_default().push(opened));
+        for &index in &opened.patterns {
+            by_pattern.entry(index).or_default().push(opened);
+        }
     }
     for release in &build.releases_without_code {
-        let finding = finding(context, sheet, release, &[release], &clues);
-        sheet.findings.extend(finding);
+        let finding = finding(context, output, release, &[release], &clues);
+        output.findings.extend(finding);
     }
     for &index in &build.patterns_found {
         let Some(pattern) = context.policy.artifacts.get(index) else { continue };
@@ -45,61 +47,70 @@ fn check<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
             let place = if let [only] = opened[..] { &only.place } else { &whole };
             let origin = Some(pattern.origin.clone()).filter(|origin| origin.location().is_some());
             let searched = Vec::from_iter(opened.iter().map(|opened| &opened.place));
-            let finding = finding(context, sheet, place, &searched, &clues);
-            sheet.findings.extend(finding.map(|finding| Finding { origin, ..finding }));
+            let finding = finding(context, output, place, &searched, &clues);
+            output.findings.extend(finding.map(|finding| Finding { origin, ..finding }));
         }
     }
 }
 
-/// Something that was found in place of device code, and its cure if that is not the usual one.
-type Clue<'a> = (&'a Place, String, Option<&'static str>);
+/// Something that was found in place of device code.
+struct Clue<'a> {
+    place: &'a Place,
+    /// To follow the file's name.
+    predicate: String,
+    /// If it is not the usual one.
+    cure: Option<&'static str>,
+}
 
 /// By the path on disk.
 fn clues<'a>(build: &'a Build) -> HashMap<&'a str, Vec<Clue<'a>>> {
     const AMD_ONLY: &str =
         "name one of AMD's GPUs in `gpus` to judge its code, or leave it out with `exclude`";
-    let mut clues: HashMap<&str, Vec<Clue>> = HashMap::new();
-    let mut add = |place: &'a Place, clue: &str, cure| {
-        clues.entry(&place.file).or_default().push((
-            place,
-            format!("{} {clue}", place.short()),
-            cure,
-        ));
-    };
+    let mut clues = Vec::new();
     for (place, why) in &build.unopened {
-        add(place, &format!("is {}", why.description()), Some(why.cure()));
+        clues.push(Clue {
+            place,
+            predicate: format!("is {}", why.description()),
+            cure: Some(why.cure()),
+        });
     }
     for (place, _) in build.amd() {
-        add(place, "has code for AMD GPUs that was not read", build.skips_amd.then_some(AMD_ONLY));
+        let predicate = "has code for AMD GPUs that was not read".into();
+        clues.push(Clue { place, predicate, cure: build.skips_amd.then_some(AMD_ONLY) });
     }
     for file in build.files() {
-        add(&file.place, "has CUDA modules, but no function in them", None);
+        let predicate = "has CUDA modules, but no function in them".into();
+        clues.push(Clue { place: &file.place, predicate, cure: None });
     }
     for (binary, host) in build.hosts_without_code() {
-        if let Some(sign) = host.sign_of_cuda() {
-            add(&binary.place, &sign, None);
+        if let Some(predicate) = host.sign_of_cuda() {
+            clues.push(Clue { place: &binary.place, predicate, cure: None });
         }
     }
-    clues
+    let mut by_path: HashMap<&str, Vec<Clue>> = HashMap::new();
+    for clue in clues {
+        by_path.entry(&clue.place.file).or_default().push(clue);
+    }
+    by_path
 }
-
 fn finding(
     context: &BuildContext,
-    sheet: &mut Sheet,
+    output: &mut RuleOutput,
     place: &Place,
     searched: &[&Place],
     clues: &HashMap<&str, Vec<Clue>>,
 ) -> Option<Finding> {
-    let level = sheet.level(context.policy.merged_for(place).settings())?;
-    let within = |outer: &&'_ Place| {
-        let all = clues.get(outer.file.as_str()).into_iter().flatten();
-        Vec::from_iter(all.filter(|(place, ..)| place.is_within(outer)))
-    };
-    let clues: Vec<&Clue> = searched.iter().flat_map(within).collect();
+    let level = context.level_at(output, place)?;
+    let mut found = Vec::new();
+    for outer in searched {
+        let Some(in_file) = clues.get(outer.file.as_str()) else { continue };
+        found.extend(in_file.iter().filter(|clue| clue.place.is_within(outer)));
+    }
     let message = format!("no CUDA device code was found in {}", place.short());
+    let lines = found.iter().map(|clue| format!("{} {}", clue.place.short(), clue.predicate));
     Some(Finding {
-        details: prose::first(3, "file", clues.iter().map(|(_, clue, _)| clue.clone())),
-        cure: clues.iter().find_map(|(.., cure)| cure.map(String::from)),
-        ..sheet.finding(place, level, message)
+        details: prose::first(3, "file", lines),
+        cure: found.iter().find_map(|clue| clue.cure).map(String::from),
+        ..output.finding(place, level, message)
     })
 }

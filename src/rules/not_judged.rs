@@ -25,26 +25,24 @@ pub(crate) static RULE: Rule = Rule {
     check: Check::Build(check),
 };
 
-fn check<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
-    let samples = context.build.samples.iter().map(ToString::to_string);
-    let samples = prose::first(3, "file", samples);
-    if !samples.is_empty() {
-        let samples = samples.join(", ");
-        sheet.notes.push(format!("test data that cannot be read is not judged: {samples}"));
+fn check<'a>(context: &'a BuildContext<'a>, output: &mut RuleOutput<'a>) {
+    if let Some(samples) = prose::some_of(3, "file", &context.build.samples) {
+        output.notes.push(format!("test data that cannot be read is not judged: {samples}"));
     }
     for tie in context.baseline.iter().flat_map(|comparison| comparison.ties()) {
-        let Some(level) = sheet.level(context.policy.merged_for(&tie.place).settings()) else {
+        let Some(level) = context.level_at(output, &tie.place) else {
             continue;
         };
-        let cure = Some("give `baseline` only the build that this one follows, or refresh the baseline with `cudagate snapshot`".into());
-        sheet.findings.push(Finding {
+        let way = context.review.way_to_accept();
+        let cure = Some(format!("give `baseline` only the build that this one follows, or {way}"));
+        output.findings.push(Finding {
             cure,
             subject: "baseline".into(),
-            ..sheet.finding(&tie.place, level, tie.sentence())
+            ..output.finding(&tie.place, level, tie.sentence())
         });
     }
     for (place, _) in context.build.amd().filter(|_| !context.build.skips_amd) {
-        let Some(level) = sheet.level(context.policy.merged_for(place).settings()) else {
+        let Some(level) = context.level_at(output, place) else {
             continue;
         };
         let message = format!(
@@ -52,17 +50,17 @@ fn check<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
             place.short()
         );
         let cure = Some("check the linked library, before its code is moved to archives".into());
-        sheet.findings.push(Finding { cure, ..sheet.finding(place, level, message) });
+        output.findings.push(Finding { cure, ..output.finding(place, level, message) });
     }
     for (place, why) in &context.build.unopened {
-        let Some(level) = sheet.level(context.policy.merged_for(place).settings()) else {
+        let Some(level) = context.level_at(output, place) else {
             continue;
         };
         let message =
             format!("{} is {}, so nothing in it was judged", place.short(), why.description());
-        sheet.findings.push(Finding {
+        output.findings.push(Finding {
             cure: Some(why.cure().into()),
-            ..sheet.finding(place, level, message)
+            ..output.finding(place, level, message)
         });
     }
 }

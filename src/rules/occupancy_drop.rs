@@ -1,8 +1,7 @@
-use super::resource_growth::{GROWTH, demand};
-use super::shared::keys::BLOCK_SIZE;
+use super::shared::keys::{BLOCK_SIZE, GROWTH, growth_demand};
 use super::shared::launch::{gpus_of, launch_of};
 use super::shared::prelude::*;
-use super::shared::sites::Site;
+
 use super::shared::sources::location;
 use super::shared::templates::{self, Breach, TemplateGroup};
 use crate::baseline::figures::USUAL_BLOCK_SIZE;
@@ -24,9 +23,8 @@ pub(crate) static RULE: Rule = Rule {
             own launches in `sources`, which a snapshot records. A baseline that has none is \
             judged at the new build's. Without such a launch the \
             size is `block-size`, or else the kernel's declared bound, or else 256 threads. A new \
-            instantiation is held to the worst figures of its template.",
-        cure: "bring its registers or shared memory back down, or its block size back; if the loss is intended, refresh \
-            the baseline with `cudagate snapshot`",
+            instantiation is held to the worst figures of its template. Refreshing the baseline accepts a drop.",
+        cure: "bring its registers or shared memory back down, or its block size back",
         example: Example {
             policy: "baseline: cudagate.lock  # 64 registers, launched with 512 threads on a T4\n\
                 growth: {occupancy: 0}",
@@ -47,7 +45,7 @@ static OCCUPANCY: Key<f64> = Key {
     selectors: Selectors::ALL,
     shape: Shape::Amount,
     read: |entry| entry.one(values::points),
-    demand: |_| demand(Counted::Kernels),
+    demand: |_| growth_demand(Counted::Kernels),
 };
 
 /// One kernel on one GPU, in the baseline and now.
@@ -67,25 +65,26 @@ impl OccupancyChange {
     }
 }
 
-fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
+fn check<'a>(file: &'a FileContext<'a>, output: &mut RuleOutput<'a>) {
     let Some(pair) = &file.baseline else { return };
     let now = Known::new(pair.now, pair.now);
     let mut breaches = Vec::new();
     for row in file.code.rows().filter(|row| pair.known.has_template(row.kernel.name)) {
         let settings = file.settings_of(&row);
         let Some(allowed) = settings.get(&OCCUPANCY) else { continue };
-        let Some(level) = sheet.level(settings) else { continue };
-        if sheet.measure(file, row, allowed.written, Resource::Registers).is_none() {
+        let Some(level) = output.level(settings) else { continue };
+        if output.measure(file, row, allowed.setting, Resource::Registers).is_none() {
             continue;
         }
         let launched = now.kernel(row.kernel.name.identity()).map_or(&[][..], |it| &it.launches);
         for comparison in comparisons(file, &row, &pair.known, launched, settings) {
             let [before, actual] = comparison.percents();
             let limit = ((before - allowed.value) * 10.0).round() / 10.0;
-            let judged = Judged::row(allowed.written, file, &row);
-            sheet.record(allowed.written, judged, Mark::broken_if(actual < limit));
+            let judged = Judged::row(allowed.setting, file, &row);
+            output.record(allowed.setting, judged, Mark::broken_if(actual < limit));
             if actual < limit {
-                let (origin, gravity) = (&allowed.written.origin, before - actual);
+                let origin = &allowed.setting.origin;
+                let gravity = before - actual;
                 breaches.push(Breach {
                     row,
                     level,
@@ -98,7 +97,7 @@ fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
             }
         }
     }
-    sheet.findings.extend(templates::group(breaches).iter().map(|group| finding(file, group)));
+    output.findings.extend(templates::group(breaches).iter().map(|group| finding(file, group)));
 }
 
 /// `launched` are its launches in the sources.
@@ -109,13 +108,8 @@ fn comparisons(
     launched: &[LaunchRecord],
     settings: Settings,
 ) -> Vec<OccupancyChange> {
-    let known_figure = |resource| match known.figure(row, resource)? {
-        (_, Basis::OtherArchitectures) => None,
-        (figure, _) => Some(saturate(figure)),
-    };
-    let Some(registers) = known_figure(Resource::Registers) else { return Vec::new() };
-    let shared_bytes = known_figure(Resource::Shared).unwrap_or(0);
-
+    let Some(registers) = known_figure(known, row, Resource::Registers) else { return Vec::new() };
+    let shared_bytes = known_figure(known, row, Resource::Shared).unwrap_or(0);
     let bound = row.function.required_threads.or(row.function.max_threads);
     let old = known.kernel(row.kernel.name.identity());
     let old_bound = old.and_then(|old| old.threads);
@@ -135,21 +129,17 @@ fn comparisons(
     let unlaunched = [LaunchRecord { threads: None, dynamic_shared: 0 }];
     let mut comparisons = Vec::new();
     for gpu in gpus_of(file, row, settings) {
-        let at = |launch: &LaunchRecord, size: u32, kernel: LaunchNeeds| LaunchNeeds {
-            block_size: launch.threads.unwrap_or(size),
-            shared_bytes: kernel.shared_bytes.saturating_add(launch.dynamic_shared),
-            ..kernel
-        };
         let kernel = launch_of(row, gpu, 1);
         let old_kernel = LaunchNeeds { registers, shared_bytes, barriers, ..kernel };
         for launch in if launched.is_empty() { &unlaunched } else { launched } {
             // A launch that has changed stands in place of the worst that is gone.
-            let is_new = !launched.is_empty() && !old_launches.contains(launch);
-            let replaced = gone
-                .iter()
-                .filter(|old| is_new && old.threads.is_some() == launch.threads.is_some());
-            let replaced = replaced.map(|old| at(old, sizes[0], old_kernel));
-            let before = replaced.min_by_key(|it| it.occupancy().active_warps);
+            let mut before = None;
+            if !launched.is_empty() && !old_launches.contains(launch) {
+                let alike =
+                    gone.iter().filter(|old| old.threads.is_some() == launch.threads.is_some());
+                let replaced = alike.map(|old| at(old, sizes[0], old_kernel));
+                before = replaced.min_by_key(|it| it.occupancy().active_warps);
+            }
             comparisons.push(OccupancyChange {
                 gpu,
                 launches: [
@@ -164,41 +154,65 @@ fn comparisons(
     comparisons
 }
 
+/// Only one for the same architecture.
+fn known_figure(known: &Known, row: &Row, resource: Resource) -> Option<u32> {
+    match known.figure(row, resource)? {
+        (_, Basis::OtherArchitectures) => None,
+        (figure, _) => Some(saturate(figure)),
+    }
+}
+
+/// A kernel's needs at a launch. `size` is for a launch whose block is not known.
+fn at(launch: &LaunchRecord, size: u32, kernel: LaunchNeeds) -> LaunchNeeds {
+    LaunchNeeds {
+        block_size: launch.threads.unwrap_or(size),
+        shared_bytes: kernel.shared_bytes.saturating_add(launch.dynamic_shared),
+        ..kernel
+    }
+}
+
 fn finding(file: &FileContext, group: &TemplateGroup<OccupancyChange>) -> Finding {
-    let Breach { limit, more: worst, .. } = group.worst();
-    let ([before, now], launch) = (worst.percents().map(prose::percent), worst.launches[1]);
+    let Breach { row, limit, gravity, more: worst, .. } = group.worst();
+    let [before, now] = worst.percents().map(prose::percent);
+    let [old, new] = worst.launches;
     let message = format!(
         "{} fell from {before} to {now} occupancy on {} at {} threads ({}); the least allowed is {}",
         group.title(),
         worst.gpu.described(),
-        launch.block_size,
+        new.block_size,
         worst.source,
         prose::percent(*limit)
     );
-    let has_more_registers = launch.registers > worst.launches[0].registers;
-    let cure = launch.registers_for(|it| it.percent() + 0.05 >= *limit).filter(|_| has_more_registers).map(|registers| {
-        format!("cap it with `__maxnreg__({registers})` or `__launch_bounds__`; if the loss is intended, refresh the baseline with `cudagate snapshot`")
+    let mut finding = group.finding(file, &RULE, message, figure);
+    if new.registers > old.registers
+        && let Some(registers) = new.registers_for(|it| it.percent() + 0.05 >= *limit)
+    {
+        finding.cure =
+            Some(format!("cap it with `__maxnreg__({registers})` or `__launch_bounds__`"));
+    }
+    let mut sites = file.sites.iter().chain(&file.other_sites.shared_only);
+    let site = sites.find(|it| {
+        Some(it.record()) == worst.changed_launch && it.kernels.contains(&row.kernel.name)
     });
-    let figure = |breach: &Breach<OccupancyChange>| {
-        let ([before, now], [old, new]) =
-            (breach.more.percents().map(prose::percent), breach.more.launches);
-        let changes = [
-            (old.registers, new.registers, "registers"),
-            (old.shared_bytes, new.shared_bytes, "B shared"),
-            (old.barriers, new.barriers, "barriers"),
-            (old.block_size, new.block_size, "threads"),
-        ];
-        let changes = changes.iter().filter(|(old, new, _)| old != new);
-        let causes =
-            prose::join(changes.map(|(old, new, what)| format!("{old} to {new} {what}")), ", ");
-        format!("{before} to {now} ({causes})")
-    };
-    let is_changed = |site: &&Site| {
-        Some(site.record()) == worst.changed_launch
-            && site.kernels.contains(&group.worst().row.kernel.name)
-    };
-    let site = file.sites.iter().chain(&file.other_sites.shared_only).find(is_changed);
-    let source = site.map(|site| location(site.file, site.launch.position));
-    let waiver = group.waiver(format!("growth: {{occupancy: {}}}", group.worst().gravity.ceil()));
-    Finding { cure, source, waiver, ..group.finding(file, &RULE, message, figure) }
+    finding.source = site.map(|site| location(site.file, site.launch.position));
+    finding.waiver = group.waiver(format!("growth: {{occupancy: {}}}", gravity.ceil()));
+    finding.if_intended = Some(file.review.way_to_accept());
+    finding
+}
+
+fn figure(breach: &Breach<OccupancyChange>) -> String {
+    let [before, now] = breach.more.percents().map(prose::percent);
+    let [old, new] = breach.more.launches;
+    let mut causes = Vec::new();
+    for (old, new, what) in [
+        (old.registers, new.registers, "registers"),
+        (old.shared_bytes, new.shared_bytes, "B shared"),
+        (old.barriers, new.barriers, "barriers"),
+        (old.block_size, new.block_size, "threads"),
+    ] {
+        if old != new {
+            causes.push(format!("{old} to {new} {what}"));
+        }
+    }
+    format!("{before} to {now} ({})", causes.join(", "))
 }

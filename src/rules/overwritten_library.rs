@@ -21,5 +21,7 @@ pub(crate) static RULE: Rule = Rule {
     keys: &[],
     selectors: Selectors::FILES,
     reads: Reads::Imports,
-    check: Check::Build(|context, sheet| imports::report(context, sheet, FailureKind::Overwritten)),
+    check: Check::Build(|context, output| {
+        imports::report(context, output, FailureKind::Overwritten)
+    }),
 };

@@ -35,27 +35,37 @@ const FLOOR: Version = Version::new(2, 28);
 const LIBSTDCXX: [(u16, u32, u32); 6] =
     [(28, 25, 11), (31, 28, 12), (34, 29, 13), (36, 30, 13), (38, 32, 14), (40, 33, 15)];
 
-fn check<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
-    imports::report(context, sheet, FailureKind::Platform);
+fn check<'a>(context: &'a BuildContext<'a>, output: &mut RuleOutput<'a>) {
+    imports::report(context, output, FailureKind::Platform);
     for (wheel, files) in wheel::libraries(&context.build_code.links.resolver) {
         let tag = Tag::of(wheel);
         let glibc = tag.as_ref().and_then(Tag::glibc).map(|it| it.max(FLOOR));
-        let (mut level, mut too_new, mut with_stack) = (Level::Warning, Vec::new(), Vec::new());
+        let mut level = Level::Warning;
+        let mut too_new = Vec::new();
+        let mut with_stack = Vec::new();
         for file in files {
             let versions = glibc.map(|glibc| newer_versions(file, glibc)).unwrap_or_default();
             let wants_stack = file.dynamic().wants_executable_stack;
             let place = &file.binary.place;
             if (wants_stack || !versions.is_empty())
-                && let Some(own) = imports::level(context, sheet, place, Level::Warning)
+                && let Some(own) =
+                    output.level_or(context.policy.merged_for(place).settings(), Level::Warning)
             {
                 level = level.min(own);
-                too_new.extend((!versions.is_empty()).then_some((place, versions)));
-                with_stack.extend(wants_stack.then_some(place));
+                if !versions.is_empty() {
+                    too_new.push((place, prose::list(versions)));
+                }
+                if wants_stack {
+                    with_stack.push(place);
+                }
             }
         }
-        let (mut messages, mut cures) = (Vec::new(), Vec::new());
-        if let (Some(tag), Some((place, versions))) = (tag, too_new.first()) {
-            let (name, versions) = (place.file_name(), prose::list(versions));
+        let mut messages = Vec::new();
+        let mut cures = Vec::new();
+        if let Some(tag) = tag
+            && let Some((place, versions)) = too_new.first()
+        {
+            let name = place.file_name();
             messages.push(format!(
                 "{name} needs {versions}, which the tag {} does not promise",
                 tag.text
@@ -72,45 +82,41 @@ fn check<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
         if messages.is_empty() {
             continue;
         }
-        let mut lines = Vec::from_iter(
-            too_new
-                .iter()
-                .skip(1)
-                .map(|(place, it)| format!("{} needs {}", place.short(), prose::list(it))),
-        );
-        lines.extend(
-            with_stack
-                .iter()
-                .skip(1)
-                .map(|place| format!("{} asks for an executable stack", place.short())),
-        );
-        sheet.findings.push(Finding {
+        let mut lines = Vec::new();
+        for (place, versions) in too_new.iter().skip(1) {
+            lines.push(format!("{} needs {versions}", place.short()));
+        }
+        for place in with_stack.iter().skip(1) {
+            lines.push(format!("{} asks for an executable stack", place.short()));
+        }
+        output.findings.push(Finding {
             details: prose::first(4, "file", lines.into_iter()),
             cure: Some(cures.join("; and ")),
-            ..sheet.finding(wheel, level, messages.join("; and "))
+            ..output.finding(wheel, level, messages.join("; and "))
         });
     }
 }
 
 /// The newest version of each kind that it needs from the system, where that is newer than `glibc`'s systems have.
 fn newer_versions<'a>(file: &File<'a>, glibc: Version) -> Vec<&'a str> {
-    let libstdcxx = LIBSTDCXX.into_iter().find(|row| row.0 >= glibc.minor);
-    let kinds = [
-        ("GLIBC_2.", Some(glibc.minor.into())),
-        ("GLIBCXX_3.4.", libstdcxx.map(|row| row.1)),
-        ("CXXABI_1.3.", libstdcxx.map(|row| row.2)),
-    ];
-    let needed = file.dynamic().needed_versions.iter();
-    let needed =
-        needed.filter(|it| !it.is_weak && !crate::gpu::library::is_repaired_copy(&it.library));
-    let newest = |(start, allowed): (&str, Option<u32>)| {
-        let numbered = needed
-            .clone()
-            .filter_map(|it| Some((it.name.strip_prefix(start)?.parse::<u32>().ok()?, &*it.name)));
-        numbered
-            .max()
-            .filter(|&(number, _)| allowed.is_some_and(|it| number > it))
-            .map(|(_, name)| name)
-    };
-    kinds.into_iter().filter_map(newest).collect()
+    let mut kinds = vec![("GLIBC_2.", u32::from(glibc.minor))];
+    if let Some(&(_, glibcxx, cxxabi)) = LIBSTDCXX.iter().find(|row| row.0 >= glibc.minor) {
+        kinds.extend([("GLIBCXX_3.4.", glibcxx), ("CXXABI_1.3.", cxxabi)]);
+    }
+    let mut versions = Vec::new();
+    for (prefix, mut highest) in kinds {
+        let mut newest = None;
+        for needed in &file.dynamic().needed_versions {
+            if let Some(Ok(number)) = needed.name.strip_prefix(prefix).map(str::parse)
+                && highest < number
+                && !needed.is_weak
+                && !crate::gpu::library::is_repaired_copy(&needed.library)
+            {
+                highest = number;
+                newest = Some(&*needed.name);
+            }
+        }
+        versions.extend(newest);
+    }
+    versions
 }

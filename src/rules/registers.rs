@@ -20,7 +20,7 @@ pub(crate) static RULE: Rule = Rule {
     keys: &[&LIMIT],
     selectors: Selectors::ALL,
     reads: Reads::Figures,
-    check: Check::File(|file, sheet| ceiling::check(file, sheet, &LIMIT, Resource::Registers)),
+    check: Check::File(|file, output| ceiling::check(file, output, &LIMIT, Resource::Registers)),
 };
 
 static LIMIT: Key<u64> = ceiling::key(Resource::Registers, "Registers per thread.");

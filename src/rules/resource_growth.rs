@@ -1,13 +1,14 @@
 use super::shared::prelude::*;
 use rayon::prelude::*;
 
+use super::shared::keys::{GROWTH, growth_demand};
 use super::shared::stack;
 use super::shared::templates::{self, Breach, TemplateGroup};
 use crate::baseline::Basis;
 use crate::device_code::Row;
 use crate::inventory::code::{Counts, InstructionKind, StackCause};
 use crate::inventory::resource::{Resource, UNBOUNDED};
-use crate::policy::{self, Tolerance, values};
+use crate::policy::{Tolerance, values};
 use crate::prose::size;
 
 pub(crate) static RULE: Rule = Rule {
@@ -18,9 +19,9 @@ pub(crate) static RULE: Rule = Rule {
         why: "A new stack frame or a jump in registers slows a kernel without failing any \
             test. Each kernel is compared on the same architecture. A new instantiation is \
             held to the worst known figure of its template. New templates and new \
-            architectures have nothing to be compared with, and only `limits` holds them.",
-        cure: "undo what made it grow; if it is intended, refresh the baseline \
-            with `cudagate snapshot`",
+            architectures have nothing to be compared with, and only `limits` holds them. \
+            Refreshing the baseline accepts the growth.",
+        cure: "undo what made it grow",
         example: Example {
             policy: "baseline: cudagate.lock\n\
                 growth: {local: 0}",
@@ -32,11 +33,6 @@ pub(crate) static RULE: Rule = Rule {
     selectors: Selectors::ALL,
     reads: Reads::Everything(Depth::Figures),
     check: Check::File(check),
-};
-
-pub(super) static GROWTH: policy::KeyGroup = policy::KeyGroup {
-    name: "growth",
-    meaning: "How much worse than in the baseline a figure may get.",
 };
 
 static REGISTERS: Key<Tolerance> = Key {
@@ -53,7 +49,7 @@ static LOCAL: Key<Tolerance> = Key {
     selectors: Selectors::ALL,
     shape: Shape::Amount,
     read: |entry| entry.one(|text| Tolerance::parse(text, values::size)),
-    demand: |_| demand(Counted::Kernels),
+    demand: |_| growth_demand(Counted::Kernels),
 };
 
 static SHARED: Key<Tolerance> =
@@ -63,14 +59,9 @@ static SIZE: Key<Tolerance> = Key {
     name: "size",
     meaning: "More stored device code in a file.",
     selectors: Selectors::FILES,
-    demand: |_| demand(Counted::Files),
+    demand: |_| growth_demand(Counted::Files),
     ..LOCAL
 };
-
-pub(super) fn demand(counts: Counted) -> Option<Demand> {
-    let needs = Some((&["baseline"][..], "set `baseline`, or pass --baseline or --no-baseline"));
-    Some(Demand { needs, ..Demand::of(counts) })
-}
 
 struct Growth {
     resource: Resource,
@@ -79,25 +70,26 @@ struct Growth {
     tolerance: Tolerance,
 }
 
-fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
+fn check<'a>(file: &'a FileContext<'a>, output: &mut RuleOutput<'a>) {
     let Some(pair) = &file.baseline else { return };
-    check_size(file, sheet);
+    check_size(file, output);
     let mut breaches = Vec::new();
     // A new template has nothing to be compared with, whether or not it can be measured.
     for row in file.code.rows().filter(|row| pair.known.has_template(row.kernel.name)) {
         let settings = file.settings_of(&row);
         for (resource, key) in Resource::GROWING.into_iter().zip([&REGISTERS, &LOCAL, &SHARED]) {
             let Some(allowed) = settings.get(key) else { continue };
-            let Some(level) = sheet.level(settings) else { continue };
-            let Some(actual) = sheet.measure(file, row, allowed.written, resource) else {
+            let Some(level) = output.level(settings) else { continue };
+            let Some(actual) = output.measure(file, row, allowed.setting, resource) else {
                 continue;
             };
             let known = pair.known.figure(&row, resource);
             let Some((known, basis @ (Basis::Kernel | Basis::Template))) = known else { continue };
-            let (tolerance, limit) = (*allowed.value, allowed.value.above(known));
-            sheet.record(
-                allowed.written,
-                Judged::row(allowed.written, file, &row),
+            let tolerance = *allowed.value;
+            let limit = tolerance.above(known);
+            output.record(
+                allowed.setting,
+                Judged::row(allowed.setting, file, &row),
                 Mark::broken_if(actual > limit),
             );
             if actual > limit {
@@ -106,7 +98,7 @@ fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
                 breaches.push(Breach {
                     row,
                     level,
-                    origin: &allowed.written.origin,
+                    origin: &allowed.setting.origin,
                     actual: actual as f64,
                     limit: limit as f64,
                     gravity: (actual - known) as f64 * weight,
@@ -116,13 +108,15 @@ fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
         }
     }
     let groups = templates::group(breaches);
-    sheet.findings.par_extend(groups.par_iter().map(|group| finding(file, group)));
+    output.findings.par_extend(groups.par_iter().map(|group| finding(file, group)));
 }
 
-fn check_size<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
-    let (Some(pair), Some(allowed)) = (&file.baseline, file.settings().get(&SIZE)) else { return };
-    let Some(level) = sheet.level(file.settings()) else { return };
-    let (old, mut new) = (pair.known.file.stored_bytes, pair.now.stored_bytes);
+fn check_size<'a>(file: &'a FileContext<'a>, output: &mut RuleOutput<'a>) {
+    let Some(pair) = &file.baseline else { return };
+    let Some(allowed) = file.settings().get(&SIZE) else { return };
+    let Some(level) = output.level(file.settings()) else { return };
+    let old = pair.known.file.stored_bytes;
+    let mut new = pair.now.stored_bytes;
     // A snapshot need not list raw cubins, and its size then leaves them out too.
     let mut raw_kernels = file.code.kernels().filter(|(set, _)| set.is_raw());
     if !raw_kernels.any(|(_, kernel)| pair.known.has_template(kernel.name)) {
@@ -130,12 +124,16 @@ fn check_size<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
         let raw: u64 =
             modules.filter(|module| module.is_raw_cubin()).map(|module| module.stored_bytes).sum();
         new -= raw;
-        sheet.notes.extend((raw > 0).then(|| {
-            format!("the baseline has none of the raw cubins in {}, so `growth.size` leaves them out; take the snapshot again", file.place().short())
-        }));
+        if raw > 0 {
+            output.notes.push(format!(
+                "the baseline has none of the raw cubins in {}, so `growth.size` leaves them out; take \
+                 the snapshot again",
+                file.place().short()
+            ));
+        }
     }
     let has_grown = new > allowed.value.above(old);
-    sheet.record(allowed.written, Judged::file(file), Mark::broken_if(has_grown));
+    output.record(allowed.setting, Judged::file(file), Mark::broken_if(has_grown));
     if !has_grown {
         return;
     }
@@ -146,18 +144,19 @@ fn check_size<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
         size(new),
         allowed.value.describe(size)
     );
-    sheet.findings.push(Finding {
-        origin: Some(allowed.written.origin.clone()),
+    output.findings.push(Finding {
+        origin: Some(allowed.setting.origin.clone()),
         subject: "device code size".into(),
         waiver: Waiver::of(format!("growth: {{size: {}}}", new - old)),
-        ..sheet.finding(file.place(), level, message)
+        if_intended: Some(file.review.way_to_accept()),
+        ..file.finding(&RULE, level, message)
     });
 }
 
 fn finding(file: &FileContext, group: &TemplateGroup<Growth>) -> Finding {
     let Growth { resource, known, tolerance, .. } = group.worst().more;
-    let (now, allowed) =
-        (group.worst().actual as u64, tolerance.describe(|amount| resource.figure(amount)));
+    let now = group.worst().actual as u64;
+    let allowed = tolerance.describe(|amount| resource.figure(amount));
     let change = match known {
         0 if resource == Resource::Local => {
             format!("gained a stack ({}{})", group.up_to(), resource.figure(now))
@@ -170,21 +169,21 @@ fn finding(file: &FileContext, group: &TemplateGroup<Growth>) -> Finding {
         let new = if basis == Basis::Template { " (new, against its template)" } else { "" };
         format!("{} to {}{new}", resource.figure(known), resource.amount(breach.actual as u64))
     });
-    let allowance = |resource: Resource| {
-        let own = group.0.iter().filter(|it| it.more.resource == resource);
-        let most = own
-            .map(|it| (it.actual as u64 == UNBOUNDED, it.actual as u64 - it.more.known))
-            .max()?;
-        Some(format!(
-            "{}: {}",
-            resource.key(),
-            if most.0 { "none".into() } else { most.1.to_string() }
-        ))
-    };
-    finding.waiver = group.waiver(format!(
-        "growth: {{{}}}",
-        prose::join(Resource::GROWING.into_iter().filter_map(allowance), ", ")
-    ));
+    let mut tolerances = Vec::new();
+    for resource in Resource::GROWING {
+        let mut steps = Vec::new();
+        for breach in group.0.iter().filter(|it| it.more.resource == resource) {
+            let actual = breach.actual as u64;
+            steps.push(if actual == UNBOUNDED { UNBOUNDED } else { actual - breach.more.known });
+        }
+        match steps.into_iter().max() {
+            Some(UNBOUNDED) => tolerances.push(format!("{}: none", resource.key())),
+            Some(step) => tolerances.push(format!("{}: {step}", resource.key())),
+            None => {}
+        }
+    }
+    finding.waiver = group.waiver(format!("growth: {{{}}}", tolerances.join(", ")));
+    finding.if_intended = Some(file.review.way_to_accept());
     if resource == Resource::Local {
         let row = &group.worst().row;
         stack::explain(&mut finding, row, |cause| blame(file, row, cause));
@@ -196,8 +195,7 @@ fn finding(file: &FileContext, group: &TemplateGroup<Growth>) -> Finding {
 fn blame(file: &FileContext, row: &Row, cause: StackCause) -> i8 {
     let old = file.baseline.as_ref().and_then(|pair| pair.known.kernel(row.kernel.name.identity()));
     let Some(old) = old.and_then(|old| old.code(row.slot.target)) else { return 0 };
-    let printfs =
-        |counts: Option<&Counts>| counts.map(|counts| counts.get(InstructionKind::Printf).into());
+
     let figures: (Option<u64>, _) = match cause {
         StackCause::Spills => (old.get(Resource::Spills), Resource::Spills.of(row.function)),
         StackCause::Printf => {
@@ -210,4 +208,8 @@ fn blame(file: &FileContext, row: &Row, cause: StackCause) -> i8 {
         (Some(_), Some(_)) => -1,
         _ => 0,
     }
+}
+
+fn printfs(counts: Option<&Counts>) -> Option<u64> {
+    Some(counts?.get(InstructionKind::Printf).into())
 }

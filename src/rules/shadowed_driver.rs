@@ -22,7 +22,7 @@ pub(crate) static RULE: Rule = Rule {
     keys: &[],
     selectors: Selectors::FILES,
     reads: Reads::Imports,
-    check: Check::Build(|context, sheet| {
-        imports::report(context, sheet, FailureKind::ShadowedDriver)
+    check: Check::Build(|context, output| {
+        imports::report(context, output, FailureKind::ShadowedDriver)
     }),
 };

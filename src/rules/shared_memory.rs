@@ -21,7 +21,7 @@ pub(crate) static RULE: Rule = Rule {
     keys: &[&LIMIT],
     selectors: Selectors::ALL,
     reads: Reads::Figures,
-    check: Check::File(|file, sheet| ceiling::check(file, sheet, &LIMIT, Resource::Shared)),
+    check: Check::File(|file, output| ceiling::check(file, output, &LIMIT, Resource::Shared)),
 };
 
 static LIMIT: Key<u64> = ceiling::key(Resource::Shared, "Static shared memory per block.");

@@ -21,7 +21,7 @@ pub(crate) static RULE: Rule = Rule {
     keys: &[&LIMIT],
     selectors: Selectors::ALL,
     reads: Reads::Stacks(|_| 0),
-    check: Check::File(|file, sheet| ceiling::check(file, sheet, &LIMIT, Resource::Spills)),
+    check: Check::File(|file, output| ceiling::check(file, output, &LIMIT, Resource::Spills)),
 };
 
 static LIMIT: Key<u64> = ceiling::key(Resource::Spills, "Spill and refill instructions.");

@@ -1,9 +1,9 @@
 use std::collections::{BTreeSet, HashSet};
 use std::fmt;
 
-use super::shared::gaps::{self, AmongRawCubins, Gap, Trial};
+use super::shared::gaps::{self, AmongRawCubins, Gap, KernelChecker};
 use super::shared::keys::{GPUS, STUBS};
-use super::shared::ledger::{Asked, Unknown};
+use super::shared::ledger::{Requirement, Unknown};
 use super::shared::prelude::*;
 use super::shared::stubs::Evidence;
 use super::shared::{cures, gpu_gaps};
@@ -93,13 +93,13 @@ struct StubCase<'a> {
 /// What is known only on a GPU in `gpus`.
 #[derive(Clone, Copy)]
 struct Listed<'a> {
-    asked: Asked<'a>,
+    requirement: Requirement<'a>,
     machine: Machine,
     newer_body: Option<Target>,
     has_stand_in: bool,
 }
 
-enum Loudness {
+enum Severity {
     Finding,
     Note,
 }
@@ -111,7 +111,7 @@ struct Noted {
     gpus: BTreeSet<On>,
 }
 
-fn check<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
+fn check<'a>(context: &'a BuildContext<'a>, output: &mut RuleOutput<'a>) {
     let mut noted = Noted::default();
     for file in context.files.iter().filter(|file| RULE.runs_under(file.requirements())) {
         let mut evidence = Evidence::default();
@@ -122,15 +122,15 @@ fn check<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
                 file.code.kernels().filter(|(set, kernel)| set.code(Some(kernel)).is_ever_real);
             working.extend(real.map(|(_, kernel)| kernel.name.template()));
         }
-        let working = &working;
-        let gaps = gaps::find(file, sheet, AmongRawCubins::Note, |trial| {
-            let Some(kernel) = trial.kernel.filter(|kernel| !kernel.is_dead()) else { return };
-            for case in cases(file, trial, kernel) {
-                match judge(file, trial, kernel, &case, working) {
-                    Some(Loudness::Finding) => {
-                        evidence.add(trial.set, kernel, case.on.to_string(), case.image)
+
+        let gaps = gaps::find(file, output, AmongRawCubins::Note, |checker| {
+            let Some(kernel) = checker.kernel.filter(|kernel| !kernel.is_dead()) else { return };
+            for case in cases(checker, kernel) {
+                match judge(checker, kernel, &case, &working) {
+                    Some(Severity::Finding) => {
+                        evidence.add(checker.set, kernel, case.on.to_string(), case.image)
                     }
-                    Some(Loudness::Note) => {
+                    Some(Severity::Note) => {
                         noted.kernels.insert((file.index, kernel.index));
                         noted.gpus.insert(case.on);
                     }
@@ -139,39 +139,37 @@ fn check<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
             }
         });
         for gap in gaps {
-            let mut finding = finding(file, sheet, gap);
+            let mut finding = finding(file, gap);
             evidence.explain(&mut finding);
             let sm = evidence.images(&finding).into_iter().map(Target::arch).collect();
             finding.waiver =
                 Some(Waiver { setting: "stubs: true".into(), sm, ..Waiver::default() });
-            sheet.findings.push(finding);
+            output.findings.push(finding);
         }
     }
     if !noted.kernels.is_empty() {
-        let (count, gpus) = (noted.kernels.len(), prose::join(&noted.gpus, ", "));
-        sheet.notes.push(format!(
-            "{} on a listed GPU ({gpus}), with no working body there; `cudagate inspect` lists \
-            stubs, and `stubs: false` would fail on them",
-            match count {
-                1 => "1 kernel is a stub".into(),
-                _ => format!("{} kernels are stubs", prose::number(count)),
-            }
+        let kernels = match noted.kernels.len() {
+            1 => "1 kernel is a stub".into(),
+            count => format!("{} kernels are stubs", prose::number(count)),
+        };
+        output.notes.push(format!(
+            "{kernels} on a listed GPU ({}), with no working body there; `cudagate inspect` lists \
+             stubs, and `stubs: false` would fail on them",
+            prose::join(&noted.gpus, ", ")
         ));
     }
 }
-
 fn cases<'a>(
-    file: &'a FileContext<'a>,
-    trial: &Trial<'a, '_, StubCause, On>,
+    checker: &KernelChecker<'a, '_, StubCause, On>,
     kernel: &'a Kernel<'a>,
 ) -> Vec<StubCase<'a>> {
-    if trial.settings.get(&GPUS).is_some() {
-        let mut cases = Vec::new();
-        for (on, asked) in gpu_gaps::on_each_gpu(file, trial) {
+    let mut cases = Vec::new();
+    if checker.settings.get(&GPUS).is_some() {
+        for (on, requirement) in gpu_gaps::on_each_gpu(checker) {
             let Some(image) = on.image() else { continue };
             let has_stand_in = on.served.best.reach().is_some_and(|best| !best.is_stub);
             let listed = Some(Listed {
-                asked,
+                requirement,
                 machine: on.machine,
                 newer_body: image.newer_body,
                 has_stand_in,
@@ -185,43 +183,46 @@ fn cases<'a>(
         }
         return cases;
     }
-    let images: BTreeSet<Target> = trial.set.builds(kernel).map(|(slot, _)| slot.target).collect();
-    let required = images.into_iter().filter(|image| trial.settings.requires(image.device()));
-    let case = |image: Target| {
-        let settings = trial.settings.at(image.arch());
-        StubCase { on: On::Image(image), image, settings, listed: None }
-    };
-    required.map(case).collect()
+    let images: BTreeSet<Target> =
+        checker.set.builds(kernel).map(|(slot, _)| slot.target).collect();
+    for image in images {
+        if checker.settings.requires(image.device()) {
+            let settings = checker.settings.at(image.arch());
+            cases.push(StubCase { on: On::Image(image), image, settings, listed: None });
+        }
+    }
+    cases
 }
-
 /// `None` unless it is a stub that the policy does not accept.
 fn judge<'a>(
-    file: &'a FileContext<'a>,
-    trial: &mut Trial<'a, '_, StubCause, On>,
+    checker: &mut KernelChecker<'a, '_, StubCause, On>,
     kernel: &'a Kernel<'a>,
     case: &StubCase<'a>,
     working: &HashSet<&str>,
-) -> Option<Loudness> {
-    let (set, &StubCase { on, image, settings, listed }) = (trial.set, case);
+) -> Option<Severity> {
+    let KernelChecker { file, set, .. } = *checker;
+    let StubCase { on, image, settings, listed } = *case;
+    if settings.accepts_stubs() {
+        return None;
+    }
     let forbidden = settings.requirement(&STUBS);
-    let asked = forbidden
-        .map(Asked::from)
-        .or(listed.map(|it| it.asked))
-        .filter(|_| !settings.accepts_stubs())?;
-    let mut level = trial.sheet.level(settings)?;
+    let requirement = match forbidden {
+        Some(setting) => Requirement::from(setting),
+        None => listed?.requirement,
+    };
+    let mut level = checker.output.level(settings)?;
     let code = set.code(Some(kernel));
     let class = code.candidate(image).and_then(|candidate| candidate.class);
     if !code.is_stub_as(class) {
-        let written = forbidden?;
+        let setting = forbidden?;
         if class.is_some() {
-            trial.record(asked, false);
+            checker.record(requirement, false);
         } else {
-            let builds = || set.builds(kernel);
-            let (slot, function) =
-                builds().find(|(slot, _)| slot.target == image).or(builds().next())?;
+            let own = set.builds(kernel).find(|(slot, _)| slot.target == image);
+            let (slot, function) = own.or(set.builds(kernel).next())?;
             let row = Row { set, kernel, slot, function };
             let reason = if slot.image.is_amds() { FOR_AMD } else { UNKNOWN_SM };
-            trial.sheet.cannot_measure(Unknown { file, row, written, reason });
+            checker.output.cannot_measure(Unknown { file, row, setting, reason });
         }
         return None;
     }
@@ -230,46 +231,48 @@ fn judge<'a>(
         Some(real) => StubCause::OldPtx(real),
         None => StubCause::Other,
     };
-    if let Some(listed) = listed.filter(|_| forbidden.is_none()) {
+    if forbidden.is_none()
+        && let Some(listed) = listed
+    {
         let is_meant = match cause {
             StubCause::NeverReal => !may_lack_suffix(kernel, image, listed.machine.gpu, working),
             _ => cause == StubCause::Other,
         };
         let is_quiet = is_meant || set.is_raw() && !code.is_optional;
         if is_quiet && file.refusal(listed.machine) == Some(Refusal::OnlyStubs) {
-            trial.warn(asked, settings, (cause, on));
-            return Some(Loudness::Finding);
+            checker.warn(requirement, settings, cause, on);
+            return Some(Severity::Finding);
         }
         if is_meant || listed.has_stand_in {
-            return Some(Loudness::Note);
+            return Some(Severity::Note);
         }
         if cause == StubCause::NeverReal && settings.level_of(RULE.id).is_none() {
             level = Level::Warning;
         }
     }
-    trial.judge_at(level, asked, Some((cause, on)));
-    Some(Loudness::Finding)
+    checker.lacks_at(level, requirement, cause, on);
+    Some(Severity::Finding)
 }
 
 /// Whether a kernel that works in no image may only lack its `a` suffix. A template that traps for
 /// some arguments and works for others means to, unless those arguments name this GPU's SM.
 fn may_lack_suffix(kernel: &Kernel, image: Target, gpu: Gpu, working: &HashSet<&str>) -> bool {
-    let names_it = || {
-        let sm = gpu.device.to_string().replace('_', "");
-        kernel.name.mangled().to_ascii_lowercase().replace('_', "").contains(&sm)
-    };
-    gpu.device.arch().generation() >= Generation::Hopper
-        && image.arch().suffix != Some(Suffix::Specific)
-        && (!working.contains(kernel.name.template()) || names_it())
+    if gpu.device.arch().generation() < Generation::Hopper
+        || image.arch().suffix == Some(Suffix::Specific)
+    {
+        return false;
+    }
+    let sm = gpu.device.to_string().replace('_', "");
+    !working.contains(kernel.name.template())
+        || kernel.name.mangled().to_ascii_lowercase().replace('_', "").contains(&sm)
 }
 
-fn finding(file: &FileContext, sheet: &Sheet, gap: Gap<StubCause, On>) -> Finding {
-    let described = |on: &On| match on {
+fn finding(file: &FileContext, gap: Gap<StubCause, On>) -> Finding {
+    let places = prose::list(gap.missing.iter().map(|on| match on {
         On::Gpu(gpu) => gpu.described(),
         On::Image(image) => image.to_string(),
-    };
-    let (cause, places) = (gap.cause, prose::list(gap.missing.iter().map(described)));
-    let (predicate, subject, cure) = match cause {
+    }));
+    let (predicate, subject, cure) = match gap.cause {
         StubCause::OldPtx(real) => (
             format!("no working body in the PTX that {places} would compile"),
             "ptx",
@@ -286,7 +289,7 @@ fn finding(file: &FileContext, sheet: &Sheet, gap: Gap<StubCause, On>) -> Findin
         ),
         StubCause::Other => (format!("no working body for {places}"), "", None),
     };
-    let cure = if file.code.file.is_vendored { Some(cures::FOR_VENDORED.into()) } else { cure };
-    let finding = gap.finding(file, sheet, &predicate);
+
+    let finding = gap.finding(&predicate);
     Finding { cure, subject: format!("{} {subject}", finding.subject), ..finding }
 }

@@ -41,47 +41,59 @@ fn doubt(image: Option<Picked>) -> Option<Doubt> {
     Some(if image.target.is_ptx() { Doubt::HiddenPtx } else { Doubt::DisputedCubin })
 }
 
-fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
+fn check<'a>(file: &'a FileContext<'a>, output: &mut RuleOutput<'a>) {
     let settings = file.settings();
-    let is_listed = |gpu: Gpu| settings.required_gpus().any(|(it, _)| it.device == gpu.device);
-    let is_in_doubt = |gpu: Gpu| {
-        let loading = |code| load(Some(code), &file.code.host, settings.machine(gpu));
-        file.code.facts.codes.iter().any(|code| doubt(loading(code).reach()).is_some())
+    let baseline = settings.requirement(&BASELINE);
+    let mut unlisted = Vec::new();
+    if baseline.is_some() && file.baseline.is_some() {
+        unlisted.extend(Gpu::known().filter(|&gpu| is_unlisted_and_in_doubt(file, gpu)));
+    }
+    let mut since = if unlisted.is_empty() {
+        None
+    } else {
+        SinceBaseline::new(file, |gpu| unlisted.contains(gpu))
     };
-    let baseline = settings.requirement(&BASELINE).filter(|_| file.baseline.is_some());
-    let unlisted = Vec::from_iter(
-        Gpu::known().filter(|&gpu| baseline.is_some() && !is_listed(gpu) && is_in_doubt(gpu)),
-    );
-    let mut since =
-        unlisted.first().and_then(|_| SinceBaseline::new(file, |gpu| unlisted.contains(gpu)));
-
-    let gaps = gaps::find(file, sheet, AmongRawCubins::Note, |trial| {
-        for (on, asked) in gpu_gaps::on_each_gpu(file, trial) {
+    let gaps = gaps::find(file, output, AmongRawCubins::Note, |checker| {
+        for (on, requirement) in gpu_gaps::on_each_gpu(checker) {
             if let Some(doubt) = doubt(on.served.best.reach()) {
-                trial.judge(asked, on.settings, Some((doubt, on.gpu)));
+                checker.lacks(requirement, on.settings, doubt, on.gpu);
             }
         }
         let Some((since, baseline)) = since.as_mut().zip(baseline) else { return };
-        for (on, change) in since.changes(trial) {
-            if let (None, Some(doubt)) = (doubt(change.old), doubt(change.new)) {
-                let gpu = Gpu::typical(on.gpu.device);
-                trial.judge(baseline.into(), on.settings, Some((doubt, gpu)));
+        for (on, change) in since.changes(checker) {
+            if doubt(change.old).is_none()
+                && let Some(doubt) = doubt(change.new)
+            {
+                checker.lacks(baseline.into(), on.settings, doubt, Gpu::typical(on.gpu.device));
             }
         }
     });
     for gap in gaps {
         let finding = match gap.cause {
             Doubt::DisputedCubin => {
-                gpu_gaps::finding(file, sheet, gap, "only a cubin that may not load on")
+                gpu_gaps::finding(file, gap, "only a cubin that may not load on")
             }
             Doubt::HiddenPtx => {
                 let cure = cures::how_to_reach(file, &gap.missing);
                 let cure =
                     format!("leave out the PTX with a suffix, or require driver 580; or {cure}");
                 let predicate = "plain PTX that PTX with a suffix may hide, before r580, from";
-                Finding { cure: Some(cure), ..gpu_gaps::finding(file, sheet, gap, predicate) }
+                Finding { cure: Some(cure), ..gpu_gaps::finding(file, gap, predicate) }
             }
         };
-        sheet.findings.push(finding);
+        output.findings.push(finding);
     }
+}
+
+fn is_unlisted_and_in_doubt(file: &FileContext, gpu: Gpu) -> bool {
+    let settings = file.settings();
+    if settings.required_gpus().any(|(listed, _)| listed.device == gpu.device) {
+        return false;
+    }
+    let machine = settings.machine(gpu);
+    file.code
+        .facts
+        .codes
+        .iter()
+        .any(|code| doubt(load(Some(code), &file.code.host, machine).reach()).is_some())
 }

@@ -1,4 +1,4 @@
-use super::shared::gaps::{self, AmongRawCubins};
+use super::shared::gaps::{self, AmongRawCubins, KernelChecker};
 use super::shared::prelude::*;
 use crate::gpu::{Target, arch_list};
 
@@ -34,35 +34,33 @@ pub(super) static ALLOWED_ARCHS: Key<Vec<Target>> = Key {
     selectors: Selectors::KERNELS,
     shape: Shape::Texts,
     read: |entry| entry.joined(arch_list::parse),
-    demand: |_| Some(Demand::of(Counted::Modules)),
+    demand: |_| Some(Demand::of(Counted::Modules).of_coverage()),
 };
 
 fn is_stray(image: Target, settings: Settings) -> bool {
-    let device = |target: Target| target.device().renamed();
-    let allows =
-        |allowed: &[Target]| allowed.iter().any(|&allowed| device(allowed) == device(image));
-    !image.is_ptx() && settings.get(&ALLOWED_ARCHS).is_some_and(|allowed| !allows(allowed.value))
+    let Some(allowed) = settings.get(&ALLOWED_ARCHS) else { return false };
+    !image.is_ptx()
+        && allowed.value.iter().all(|it| it.device().renamed() != image.device().renamed())
 }
 
-fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
-    let gaps = gaps::find(file, sheet, AmongRawCubins::Finding, |trial| {
-        let settings = trial.settings;
-        let Some(allowed) = settings.requirement(&ALLOWED_ARCHS) else { return };
-        if settings
-            .get(&ALLOWED_ARCHS)
-            .is_some_and(|list| !list.value.iter().any(|&it| trial.concerns(it)))
-        {
-            return;
-        }
-        for image in trial.set.targets() {
-            let stray = is_stray(image, settings).then_some(((), image));
-            trial.judge(allowed.into(), settings.at(image.arch()), stray);
-        }
-    });
-    for gap in gaps {
+fn check<'a>(file: &'a FileContext<'a>, output: &mut RuleOutput<'a>) {
+    for gap in gaps::find(file, output, AmongRawCubins::Finding, check_kernel) {
         let predicate = format!("code for {}, which is not allowed", prose::list(&gap.missing));
-        sheet
-            .findings
-            .push(Finding { missing: Vec::new(), ..gap.finding(file, sheet, &predicate) });
+        output.findings.push(Finding { missing: Vec::new(), ..gap.finding(&predicate) });
+    }
+}
+
+fn check_kernel(checker: &mut KernelChecker<(), Target>) {
+    let settings = checker.settings;
+    let Some(allowed) = settings.get(&ALLOWED_ARCHS) else { return };
+    if !allowed.value.iter().any(|&it| checker.concerns(it)) {
+        return;
+    }
+    for image in checker.set.targets() {
+        if is_stray(image, settings) {
+            checker.lacks(allowed.setting.into(), settings.at(image.arch()), (), image);
+        } else {
+            checker.meets(allowed.setting.into(), settings.at(image.arch()));
+        }
     }
 }

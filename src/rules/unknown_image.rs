@@ -27,7 +27,7 @@ pub(crate) static RULE: Rule = Rule {
     check: Check::File(check),
 };
 
-fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
+fn check<'a>(file: &'a FileContext<'a>, output: &mut RuleOutput<'a>) {
     let mut counts: BTreeMap<String, (usize, ImageKind)> = BTreeMap::new();
     for (index, module) in file.code.file.inventory.modules.iter().enumerate() {
         for image in &module.images {
@@ -37,23 +37,23 @@ fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
                 let set = (file.code.sets.len() + index) as u32;
                 opaque::record(
                     file,
-                    sheet,
+                    output,
                     Judged::Module { file: file.index as u32, set },
                     &[],
-                    &[],
+                    false,
                 );
             }
         }
     }
     for (form, (count, kind)) in counts {
-        let Some(level) = sheet.level(file.settings()) else { return };
+        let Some(level) = output.level(file.settings()) else { return };
         let message = format!("{} of {form} could not be checked", prose::count(count, "image"));
         let cure = (kind == ImageKind::HostLto)
             .then(|| "check the linked library instead, or compile `.cu` files with `-Xcompiler -fno-lto`".into());
-        sheet.findings.push(Finding {
+        output.findings.push(Finding {
             subject: form,
             cure,
-            ..sheet.finding(file.place(), level, message)
+            ..output.finding(file.place(), level, message)
         });
     }
 }

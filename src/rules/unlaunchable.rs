@@ -45,38 +45,41 @@ fn could_break(row: &Row, settings: Settings) -> bool {
     !is_bounded && settings.value(&BLOCK_SIZE) > Some(ALWAYS_LAUNCHABLE)
 }
 
-fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
-    let finding = |group: &TemplateGroup<LaunchCase>| {
-        let (problem, cure) = problem(&group.worst().more);
-        let message = format!("{} {problem}", group.title());
-        Finding { cure, ..group.finding(file, &RULE, message, |breach| evidence(&breach.more)) }
-    };
+fn check<'a>(file: &'a FileContext<'a>, output: &mut RuleOutput<'a>) {
     let rule =
         LaunchRule { key: &BLOCK_SIZE, judges_every_launch: true, could_break, test: breach };
-    launch::check(file, sheet, &rule, finding);
+    launch::check(file, output, &rule, |group| finding(file, group));
 
     // Such a stack needs no block size to be judged on.
     let mut breaches = Vec::new();
     for row in file.code.rows().filter(|row| row.function.has_huge_stack()) {
         let settings = file.settings_of(&row);
-        let gpus = settings.requirement(&GPUS).filter(|_| settings.get(&BLOCK_SIZE).is_none());
-        let Some((gpus, level)) = gpus.and_then(|gpus| Some((gpus, sheet.level(settings)?))) else {
+        if settings.get(&BLOCK_SIZE).is_some() {
             continue;
-        };
+        }
+        let Some(gpus) = settings.requirement(&GPUS) else { continue };
+        let Some(level) = output.level(settings) else { continue };
         for gpu in launch::gpus_of(file, &row, settings) {
             let machine = settings.machine(gpu);
             if file.serve(&file.code.host, row.set, Some(row.kernel), machine).is_passed_over {
                 continue;
             }
-            sheet.record(gpus, Judged::row(gpus, file, &row), Mark::Broken);
-            let (launch, origin) = (launch::launch_of(&row, gpu, 1), Some(&gpus.origin));
+            output.record(gpus, Judged::row(gpus, file, &row), Mark::Broken);
+            let launch = launch::launch_of(&row, gpu, 1);
+            let origin = Some(&gpus.origin);
             breaches.extend(breach(
                 LaunchCase { row, settings, gpu, launch, origin, site: None },
                 level,
             ));
         }
     }
-    sheet.findings.extend(templates::group(breaches).iter().map(finding));
+    output.findings.extend(templates::group(breaches).iter().map(|group| finding(file, group)));
+}
+
+fn finding(file: &FileContext, group: &TemplateGroup<LaunchCase>) -> Finding {
+    let (problem, cure) = problem(&group.worst().more);
+    let message = format!("{} {problem}", group.title());
+    Finding { cure, ..group.finding(file, &RULE, message, |breach| evidence(&breach.more)) }
 }
 
 fn fitting_registers(case: &LaunchCase) -> Option<u32> {
@@ -84,7 +87,8 @@ fn fitting_registers(case: &LaunchCase) -> Option<u32> {
 }
 
 fn breach(case: LaunchCase, mut level: Level) -> Option<Breach<LaunchCase>> {
-    let (origin, launch) = (case.origin?, case.launch);
+    let origin = case.origin?;
+    let launch = case.launch;
     let (actual, limit) = match case.obstacle()? {
         Obstacle::Bound(bound) => (launch.block_size, bound.threads),
         Obstacle::Stack(local) => (local, MAX_LOCAL_BYTES),
@@ -109,7 +113,8 @@ fn breach(case: LaunchCase, mut level: Level) -> Option<Breach<LaunchCase>> {
 
 /// What to say after the kernel's name, and the cure.
 fn problem(case: &LaunchCase) -> (String, Option<String>) {
-    let (launch, on) = (case.launch, case.gpu.described());
+    let launch = case.launch;
+    let on = case.gpu.described();
     let with_threads =
         format!("cannot launch with {} threads on {on}", prose::number(launch.block_size));
     let shared = prose::number(launch.shared_bytes);
@@ -155,7 +160,8 @@ fn problem(case: &LaunchCase) -> (String, Option<String>) {
 }
 
 fn evidence(case: &LaunchCase) -> String {
-    let (launch, dynamic) = (case.launch, case.dynamic_shared());
+    let launch = case.launch;
+    let dynamic = case.dynamic_shared();
     let fixed = prose::number(case.row.function.shared_bytes.unwrap_or(0));
     match case.obstacle() {
         Some(Obstacle::Bound(bound)) => format!("{} {} threads", bound.source, bound.threads),

@@ -1,15 +1,12 @@
 use super::shared::prelude::*;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use super::shared::finding::KernelFact;
-use super::shared::keys::{ALSO_ARCHS, ARCHS, BASELINE, DRIVER, GPUS, JIT, REQUIRE_PTX, STUBS};
 use super::shared::ledger::Unknown;
 use super::shared::{gaps, opaque, templates};
-use super::unexpected_arch::ALLOWED_ARCHS;
 use crate::device_code::NoFigure;
 use crate::diagnostic::Level;
-use crate::policy::{AnyKey, Written};
-
+use crate::policy::Setting;
 pub(crate) static RULE: Rule = Rule {
     id: "unmeasured",
     default: DefaultLevel::Error,
@@ -35,84 +32,94 @@ pub(crate) static RULE: Rule = Rule {
     check: Check::Ledger(check),
 };
 
-fn check<'a>(context: &'a BuildContext<'a>, ledger: &Ledger<'a>, sheet: &mut Sheet<'a>) {
-    type UnmeasuredGroup<'a> = (&'a Written, Vec<KernelFact>, Vec<bool>);
-    let mut groups: BTreeMap<(usize, Level, NoFigure), UnmeasuredGroup> = BTreeMap::new();
-    for &Unknown { file, row, written, reason } in &ledger.unknown {
-        let judged = Judged::row(written, file, &row);
-        let Some(level) = sheet.level(file.settings_of(&row)) else {
-            sheet.count(written, judged, Mark::Unmeasured);
+/// What the kernels of one finding have in common.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct GroupKey {
+    file: usize,
+    level: Level,
+    reason: NoFigure,
+}
+
+struct Group<'a> {
+    /// The first that could not be judged.
+    setting: &'a Setting,
+    kernels: Vec<KernelFact>,
+    seen: HashSet<usize>,
+}
+
+fn check<'a>(context: &'a BuildContext<'a>, ledger: &Ledger<'a>, output: &mut RuleOutput<'a>) {
+    let mut groups = BTreeMap::new();
+    for &Unknown { file, row, setting, reason } in &ledger.unknown {
+        let judged = Judged::row(setting, file, &row);
+        let Some(level) = output.level(file.settings_of(&row)) else {
+            output.count(setting, judged, Mark::Unmeasured);
             continue;
         };
-        sheet.record(written, judged, Mark::Unmeasured);
-        let group = groups.entry((file.index, level, reason));
-        let (_, kernels, seen) = group.or_insert((written, Vec::new(), Vec::new()));
-        seen.resize(seen.len().max(row.kernel.index + 1), false);
-        if !std::mem::replace(&mut seen[row.kernel.index], true) {
-            kernels.push(KernelFact {
-                image: Some(row.slot.target.to_string()),
-                ..gaps::fact(row.kernel)
-            });
+        output.record(setting, judged, Mark::Unmeasured);
+        let entry = groups.entry(GroupKey { file: file.index, level, reason });
+        let group = entry.or_insert(Group { setting, kernels: Vec::new(), seen: HashSet::new() });
+        if group.seen.insert(row.kernel.index) {
+            let image = Some(row.slot.target.to_string());
+            group.kernels.push(KernelFact { image, ..gaps::fact(row.kernel) });
         }
     }
-    for ((file, level, NoFigure { why, cure }), (written, kernels, _)) in groups {
-        let message = match &kernels[..] {
-            [only] => {
-                format!(
-                    "`{}` cannot be measured: it {why}",
-                    context.files[file].code.label(&only.name, templates::NAME_WIDTH)
-                )
-            }
-            _ => {
-                format!("{} cannot be measured: each {why}", prose::count(kernels.len(), "kernel"))
-            }
-        };
-        sheet.findings.push(Finding {
-            details: templates::count_by_template(&kernels),
-            cure: Some(match written.key.info().shape {
-                Shape::Boolean => cure.into(),
-                _ => format!("{cure}; or lift the ceiling with `none` in an override"),
-            }),
-            subject: why.into(),
-            origin: Some(written.origin.clone()),
-            kernels,
-            ..sheet.finding(context.files[file].place(), level, message)
-        });
+    for (key, group) in groups {
+        output.findings.push(finding(&context.files[key.file], output, key, group));
     }
     let mut to_link = Vec::new();
-    context.files.iter().for_each(|file| check_opaque(file, sheet, &mut to_link));
-    sheet.findings.sort_by(|a, b| a.place.cmp(&b.place));
-    if !to_link.is_empty() {
-        let modules = prose::count(to_link.len(), "module");
-        to_link.dedup();
-        let files = prose::first(3, "file", to_link.into_iter().map(String::from)).join(", ");
-        sheet.notes.push(format!(
+    for file in context.files {
+        check_opaque(file, output, &mut to_link);
+    }
+    output.findings.sort_by(|a, b| a.place.cmp(&b.place));
+    let modules = prose::count(to_link.len(), "module");
+    to_link.dedup();
+    if let Some(files) = prose::some_of(3, "file", to_link) {
+        output.notes.push(format!(
             "LTO-IR is linked at run time for the GPU that is there, so coverage is not judged for \
-            {modules} of it in {files}"
+             {modules} of it in {files}"
         ));
     }
 }
 
-/// What code can run on is settled only when it is linked.
-static OF_COVERAGE: [&dyn AnyKey; 9] =
-    [&ARCHS, &ALSO_ARCHS, &ALLOWED_ARCHS, &REQUIRE_PTX, &GPUS, &JIT, &STUBS, &DRIVER, &BASELINE];
+fn finding(file: &FileContext, output: &RuleOutput, key: GroupKey, group: Group) -> Finding {
+    let NoFigure { why, cure } = key.reason;
+    let message = match &group.kernels[..] {
+        [only] => {
+            let name = file.code.label(&only.name, templates::NAME_WIDTH);
+            format!("`{name}` cannot be measured: it {why}")
+        }
+        all => format!("{} cannot be measured: each {why}", prose::count(all.len(), "kernel")),
+    };
+    let cure = match group.setting.key.info().shape {
+        Shape::Boolean => cure.into(),
+        _ => format!("{cure}; or lift the ceiling with `none` in an override"),
+    };
+    Finding {
+        details: templates::count_by_template(&group.kernels),
+        cure: Some(cure),
+        subject: why.into(),
+        origin: Some(group.setting.origin.clone()),
+        kernels: group.kernels,
+        ..output.finding(file.place(), key.level, message)
+    }
+}
 
 /// Adds the file's name to `to_link` for each module that only a note will speak of.
-fn check_opaque<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>, to_link: &mut Vec<&'a str>) {
+fn check_opaque<'a>(
+    file: &'a FileContext<'a>,
+    output: &mut RuleOutput<'a>,
+    to_link: &mut Vec<&'a str>,
+) {
     let mut counts: BTreeMap<Level, usize> = BTreeMap::new();
     for set in file.code.sets.iter() {
         let Some(archs) = &set.opaque else { continue };
         let module = Judged::Module { file: file.index as u32, set: set.index as u32 };
-        let spared = if file.code.links_at_run_time(set) { &OF_COVERAGE[..] } else { &[] };
-        match opaque::record(file, sheet, module, archs, spared) {
-            Some(level) => *counts.entry(level).or_default() += 1,
-            None if file
-                .requirements()
-                .any(|written| spared.iter().any(|&key| written.is(key))) =>
-            {
-                to_link.push(file.place().file_name());
-            }
-            None => {}
+        let is_linked_at_run_time = file.code.links_at_run_time(set);
+        let mut demands = file.requirements().filter_map(|setting| setting.demand.as_ref());
+        if let Some(level) = opaque::record(file, output, module, archs, is_linked_at_run_time) {
+            *counts.entry(level).or_default() += 1;
+        } else if is_linked_at_run_time && demands.any(|demand| demand.is_of_coverage) {
+            to_link.push(file.place().file_name());
         }
     }
     for (level, count) in counts {
@@ -120,12 +127,12 @@ fn check_opaque<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>, to_link: &
             "{} with only LTO-IR or Tile IR cannot be measured",
             prose::count(count, "module")
         );
-        sheet.findings.push(Finding {
+        output.findings.push(Finding {
             cure: Some(
                 "check the build after its device link, or add a cubin with `code=sm_XY`".into(),
             ),
             subject: "opaque".into(),
-            ..sheet.finding(file.place(), level, message)
+            ..output.finding(file.place(), level, message)
         });
     }
 }

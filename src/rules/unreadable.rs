@@ -23,7 +23,7 @@ pub(crate) static RULE: Rule = Rule {
     check: Check::Build(check),
 };
 
-fn check<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
+fn check<'a>(context: &'a BuildContext<'a>, output: &mut RuleOutput<'a>) {
     let lists = [&context.build.unreadable, &context.sources.all.unreadable];
     for reasons in lists.into_iter().flat_map(|list| list.chunk_by(|a, b| a.0 == b.0)) {
         let (place, first) = &reasons[0];
@@ -42,7 +42,7 @@ fn check<'a>(context: &'a BuildContext<'a>, sheet: &mut Sheet<'a>) {
                 Some("mend that on the machine that runs cudagate, or leave it out with `exclude`")
             }
         };
-        let finding = sheet.finding(place, Level::Error, message);
-        sheet.findings.push(Finding { details, cure: cure.map(String::from), ..finding });
+        let finding = output.finding(place, Level::Error, message);
+        output.findings.push(Finding { details, cure: cure.map(String::from), ..finding });
     }
 }

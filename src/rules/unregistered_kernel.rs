@@ -28,18 +28,14 @@ pub(crate) static RULE: Rule = Rule {
     check: Check::File(check),
 };
 
-fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
-    let gaps = gaps::find::<(), String>(file, sheet, AmongRawCubins::Note, |trial| {
-        let is_missing = trial.kernel.is_some_and(|it| it.registration == Registration::Missing);
-        if is_missing && !file.is_judged_whole(trial.settings) {
-            trial.fault(trial.settings, ());
+fn check<'a>(file: &'a FileContext<'a>, output: &mut RuleOutput<'a>) {
+    let gaps = gaps::find::<(), String>(file, output, AmongRawCubins::Note, |checker| {
+        let is_missing = checker.kernel.is_some_and(|it| it.registration == Registration::Missing);
+        if is_missing && !file.is_judged_whole(checker.settings) {
+            checker.fault(checker.settings, ());
         }
     });
     for gap in gaps {
-        sheet.findings.push(gap.finding(
-            file,
-            sheet,
-            "no registration in host code, and cannot be launched",
-        ));
+        output.findings.push(gap.finding("no registration in host code, and cannot be launched"));
     }
 }

@@ -1,6 +1,7 @@
 use std::collections::BTreeMap;
 
-use super::shared::gaps::{self, AmongRawCubins, Gap};
+use super::shared::finding::KernelFact;
+use super::shared::gaps::{self, AmongRawCubins, Gap, KernelChecker};
 use super::shared::keys::{COVERAGE, EXCEPT_GPUS, GPUS, REQUIRED_FROM};
 use super::shared::prelude::*;
 use super::shared::{cures, gpu_gaps};
@@ -49,62 +50,64 @@ const FOR_ARM: &str = "check a build for aarch64 in the same run, or take the GP
 /// Bounds a search that is quadratic. Real cases have up to three.
 const MOST_RENAMED: usize = 64;
 
-fn check<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
-    let gaps = gaps::find(file, sheet, AmongRawCubins::Note, |trial| {
-        for (on, asked) in gpu_gaps::on_each_gpu(file, trial) {
-            let is_lost = on.served.best.reach().is_none() && !on.served.is_passed_over;
-            match on.served.own.obstacle.filter(|_| is_lost) {
-                // `check_host` says that once, and `unlaunchable` has the stack.
-                Some(Obstacle::Retired { need, .. }) if need.is_of_host() => {
-                    trial.record(asked, true)
-                }
-                Some(Obstacle::Stack) => trial.judge(asked, on.settings, None),
-                obstacle => on.judge(file, trial, asked, obstacle.map(|it| (it, on.gpu))),
-            }
-        }
-    });
-    for gap in gaps {
+fn check<'a>(file: &'a FileContext<'a>, output: &mut RuleOutput<'a>) {
+    for gap in gaps::find(file, output, AmongRawCubins::Note, check_kernel) {
         let waiver = Waiver::except("gpus", &gap.missing);
-        sheet.findings.push(Finding { waiver, ..finding(file, sheet, gap) });
+        output.findings.push(Finding { waiver, ..finding(file, gap) });
     }
 }
 
+fn check_kernel(checker: &mut KernelChecker<Obstacle, Gpu>) {
+    for (on, requirement) in gpu_gaps::on_each_gpu(checker) {
+        let is_lost = on.served.best.reach().is_none() && !on.served.is_passed_over;
+        match if is_lost { on.served.own.obstacle } else { None } {
+            // `check_host` says that once.
+            Some(Obstacle::Retired { need, .. }) if need.is_of_host() => {
+                checker.record(requirement, true)
+            }
+            // `unlaunchable` has the stack.
+            None | Some(Obstacle::Stack) => checker.meets(requirement, on.settings),
+            Some(obstacle) => on.lacks(checker, requirement, obstacle, on.gpu),
+        }
+    }
+}
 /// Host code that needs a later driver than a retired GPU's last.
-fn check_host<'a>(host: &'a HostContext<'a>, sheet: &mut Sheet<'a>) {
+fn check_host<'a>(host: &'a HostContext<'a>, output: &mut RuleOutput<'a>) {
     let settings = host.settings();
     let mut retired: BTreeMap<_, Vec<Gpu>> = BTreeMap::new();
-    for (gpu, asked) in settings.required_gpus() {
+    for (gpu, requirement) in settings.required_gpus() {
         let loading = load(None, host.host_file, settings.machine(gpu));
         let Some(Obstacle::Retired { need, last }) = loading.obstacle else { continue };
         let name = gpu.to_string();
         let is_said =
-            |found: &Finding| found.level == Level::Error && found.missing.contains(&name);
+            output.findings.iter().any(|it| it.level == Level::Error && it.missing.contains(&name));
         if loading.spared.is_none()
-            && !sheet.findings.iter().any(is_said)
-            && let Some(level) = sheet.level(settings.on_gpu(gpu.device, None))
+            && !is_said
+            && let Some(level) = output.level(settings.on_gpu(gpu.device, None))
         {
             if host.file.is_none() {
-                sheet.record(asked, host.judged, Mark::Broken);
+                output.record(requirement, host.judged, Mark::Broken);
             }
             retired.entry((level, need, last)).or_default().push(gpu);
         }
     }
     for ((level, need, last), gpus) in retired {
-        let (name, obstacle) = (host.place.file_name(), Obstacle::Retired { need, last });
+        let name = host.place.file_name();
+        let obstacle = Obstacle::Retired { need, last };
         let message =
             format!("{name} cannot be loaded on {}, since {obstacle}", gpu_gaps::described(&gpus));
-        sheet.findings.push(Finding {
+        output.findings.push(Finding {
             cure: Some(cures::for_retired(need, last)),
             subject: format!("host {}", prose::join(&gpus, " ")),
-            origin: settings.get(&GPUS).map(|listed| listed.written.origin.clone()),
+            origin: settings.get(&GPUS).map(|listed| listed.setting.origin.clone()),
             missing: gpus.iter().map(Gpu::to_string).collect(),
             waiver: Waiver::except("gpus", &gpus),
-            ..sheet.finding(host.place, level, message)
+            ..output.finding_in(host.binary, level, message)
         });
     }
 }
 
-fn finding(file: &FileContext, sheet: &Sheet, gap: Gap<Obstacle, Gpu>) -> Finding {
+fn finding(file: &FileContext, gap: Gap<Obstacle, Gpu>) -> Finding {
     let gpus = gpu_gaps::described(&gap.missing);
     match gap.cause {
         Obstacle::Retired { need, last } => {
@@ -112,7 +115,7 @@ fn finding(file: &FileContext, sheet: &Sheet, gap: Gap<Obstacle, Gpu>) -> Findin
             let predicate =
                 format!("{need} for {gpus}, which takes driver {needed}; the last there is {last}");
             let cure = Some(cures::for_retired(need, last));
-            return Finding { cure, ..gap.finding(file, sheet, &predicate) };
+            return Finding { cure, ..gap.finding(&predicate) };
         }
         obstacle @ Obstacle::Processor(_) => {
             let name = file.place().file_name();
@@ -120,45 +123,53 @@ fn finding(file: &FileContext, sheet: &Sheet, gap: Gap<Obstacle, Gpu>) -> Findin
                 message: format!("{name} cannot be loaded on {gpus}, since {obstacle}"),
                 details: Vec::new(),
                 cure: Some(FOR_ARM.into()),
-                ..gap.finding(file, sheet, "")
+                ..gap.finding("")
             };
         }
         _ => {}
     }
     if file.code.file.inventory.unregistered.is_none() && is_only_renamed(file, &gap) {
-        let finding = gpu_gaps::finding(file, sheet, gap, "another mangled name in the image for");
+        let finding = gpu_gaps::finding(file, gap, "another mangled name in the image for");
         return Finding { level: Level::Warning, cure: Some(RENAMED.into()), ..finding };
     }
-    let has_image = |set: &&ImageSet| {
-        let picked = |&gpu: &Gpu| route::pick(set.targets(), file.settings().machine(gpu));
-        gap.missing.iter().all(|gpu| matches!(picked(gpu), Some((_, Route::Native))))
-    };
-    let left_out = gap.sets.iter().all(has_image).then(|| LEFT_OUT.into());
-    let finding = gpu_gaps::finding(file, sheet, gap, "no image for");
-    Finding { cure: left_out.or(finding.cure.clone()), ..finding }
+    let is_left_out = gap.sets.iter().all(|set| is_built_for(file, set, &gap.missing));
+    let mut finding = gpu_gaps::finding(file, gap, "no image for");
+    if is_left_out {
+        finding.cure = Some(LEFT_OUT.into());
+    }
+    finding
 }
 
+fn is_built_for(file: &FileContext, set: &ImageSet, gpus: &[Gpu]) -> bool {
+    let settings = file.settings();
+    gpus.iter().all(|&gpu| {
+        matches!(route::pick(set.targets(), settings.machine(gpu)), Some((_, Route::Native)))
+    })
+}
 /// A return type is part of a mangled name, and `enable_if` can change it with the architecture.
 /// Of two such names only one is ever launched, and without host code nothing tells which.
 fn is_only_renamed(file: &FileContext, gap: &Gap<Obstacle, Gpu>) -> bool {
-    let has_twin = |name: &Name, gpu: Gpu| {
-        let machine = file.settings().machine(gpu);
-        let mut holders =
-            gap.sets.iter().filter(|set| set.kernels.iter().any(|kernel| kernel.name == name));
-        holders.all(|set| {
-            let mut twins = set
-                .kernels
-                .iter()
-                .filter(|kernel| kernel.name != name && kernel.name.template() == name.template());
-            twins.any(|twin| {
-                load(Some(set.code(Some(twin))), &file.code.host, machine).reach().is_some()
-                    && twin.name.identity() == name.identity()
-            })
-        })
-    };
-    (1..=MOST_RENAMED).contains(&gap.kernels.len())
-        && gap
-            .kernels
-            .iter()
-            .all(|kernel| gap.missing.iter().all(|&gpu| has_twin(&kernel.name, gpu)))
+    if !(1..=MOST_RENAMED).contains(&gap.kernels.len()) {
+        return false;
+    }
+    for KernelFact { name, .. } in &gap.kernels {
+        for set in &gap.sets {
+            let holds_it = set.kernels.iter().any(|kernel| kernel.name == name);
+            if holds_it && !gap.missing.iter().all(|&gpu| has_twin(file, set, name, gpu)) {
+                return false;
+            }
+        }
+    }
+    true
+}
+
+/// Whether the same kernel loads on the GPU under another mangled name.
+fn has_twin(file: &FileContext, set: &ImageSet, name: &Name, gpu: Gpu) -> bool {
+    let machine = file.settings().machine(gpu);
+    set.kernels.iter().any(|twin| {
+        twin.name != name
+            && twin.name.template() == name.template()
+            && load(Some(set.code(Some(twin))), &file.code.host, machine).reach().is_some()
+            && twin.name.identity() == name.identity()
+    })
 }

@@ -22,7 +22,7 @@ pub(crate) static RULE: Rule = Rule {
     check: Check::Ledger(check),
 };
 
-fn check<'a>(context: &'a BuildContext<'a>, ledger: &Ledger<'a>, sheet: &mut Sheet<'a>) {
+fn check<'a>(context: &'a BuildContext<'a>, ledger: &Ledger<'a>, output: &mut RuleOutput<'a>) {
     // What could not be read may be what an override is for.
     if context.has_unreadable() {
         return;
@@ -33,8 +33,8 @@ fn check<'a>(context: &'a BuildContext<'a>, ledger: &Ledger<'a>, sheet: &mut She
             let files = item.files.iter().map(|glob| glob.value.to_string());
             let mut globs = files.chain(item.kernels.iter().map(|glob| glob.value.to_string()));
             let cure = globs.find_map(|glob| overrides::cure_for_glob(&glob));
-            let finding = overrides::finding(context.policy, sheet, item, message);
-            sheet.findings.extend(finding.map(|finding| Finding { cure, ..finding }));
+            let finding = overrides::finding(context.policy, output, item, message);
+            output.findings.extend(finding.map(|finding| Finding { cure, ..finding }));
         }
     }
 }

@@ -69,18 +69,27 @@ impl KernelChoice {
         for name in &self.wanted {
             by_template.entry(name.template()).or_default().insert(name);
         }
-        let (mut whole, mut globs) = (BTreeSet::new(), Vec::new());
+        let mut whole = BTreeSet::new();
+        let mut globs = Vec::new();
         for (template, own) in by_template {
             let own = Vec::from_iter(own);
-            let is_in_reach = |it: &&Name| it.template() == template || template == it.identifier();
-            let others = self.file.namesakes(own[0]).iter().filter(is_in_reach);
-            let others = Vec::from_iter(others.filter(|it| !wanted.contains(it)));
+            let mut others = Vec::new();
+            for name in self.file.namesakes(own[0]) {
+                if (name.template() == template || name.identifier() == template)
+                    && !wanted.contains(name)
+                {
+                    others.push(name);
+                }
+            }
             let may_take_all =
                 may_take_templates && others.iter().all(|it| it.template() == template);
             let most = if may_take_all { MOST_FOR_A_TEMPLATE } else { usize::MAX };
-            match (!others.is_empty()).then(|| instantiations(&own, &others, most)).flatten() {
-                Some(found) => globs.extend(found),
-                None => drop(whole.insert(template)),
+            if !others.is_empty()
+                && let Some(found) = instantiations(&own, &others, most)
+            {
+                globs.extend(found);
+            } else {
+                whole.insert(template);
             }
         }
         let mut named = match whole.len() {
@@ -94,34 +103,27 @@ impl KernelChoice {
 
 /// `None` if that takes more than `most` globs.
 fn instantiations(wanted: &[&Name], others: &[&Name], most: usize) -> Option<Vec<String>> {
-    let arguments = |name: &&Name| {
-        let instance = name.instance();
-        let inside = instance
-            .strip_prefix(name.template())
-            .and_then(|it| it.strip_prefix('<')?.strip_suffix('>'));
-        inside.unwrap_or_default().to_owned()
-    };
-    let [own, rest] =
-        [wanted, others].map(|names| names.par_iter().map(arguments).collect::<Vec<_>>());
+    let own: Vec<String> = wanted.par_iter().copied().map(arguments).collect();
+    let rest: Vec<String> = others.par_iter().copied().map(arguments).collect();
     let template = templates::literal(wanted[0].template());
-    let (mut left, mut globs) = (Vec::from_iter(0..wanted.len()), Vec::new());
+    let mut left = Vec::from_iter(0..wanted.len());
+    let mut globs = Vec::new();
     while let Some(&first) = left.first() {
         if globs.len() == most {
             return None;
         }
         let mut parts = if globs.len() < MOST_ROUNDS { parts_of(&own[first]) } else { Vec::new() };
         parts = parts.into_par_iter().filter(|part| !rest.iter().any(|it| part.fits(it))).collect();
+        // The part that most of the kernels have, and of those the shortest.
+        parts.sort_by_key(|part| part.text.len());
         parts.sort_by_cached_key(|part| {
-            (Reverse(left.iter().filter(|&&at| part.fits(&own[at])).count()), part.text.len())
+            Reverse(left.iter().filter(|&&at| part.fits(&own[at])).count())
         });
-        // The policy's own matching has the last word.
-        let is_exact = |part: &&Part| {
-            let is_sound = |glob: KernelGlob| {
-                glob.matches(wanted[first]) && !others.par_iter().any(|it| glob.matches(it))
-            };
-            KernelGlob::new(&part.glob(&template)).is_ok_and(is_sound)
-        };
-        match parts.iter().take(3).find(is_exact) {
+        match parts
+            .iter()
+            .take(3)
+            .find(|part| is_exact(&part.glob(&template), wanted[first], others))
+        {
             Some(part) => {
                 globs.push(part.glob(&template));
                 left.retain(|&at| !part.fits(&own[at]));
@@ -132,44 +134,57 @@ fn instantiations(wanted: &[&Name], others: &[&Name], most: usize) -> Option<Vec
     Some(globs)
 }
 
+/// The `half, 8` of `gemm<half, 8>`.
+fn arguments(name: &Name) -> String {
+    let instance = name.instance();
+    let list = instance.strip_prefix(name.template()).unwrap_or_default();
+    list.strip_prefix('<').and_then(|it| it.strip_suffix('>')).unwrap_or_default().to_owned()
+}
+
+/// The policy's own matching has the last word.
+fn is_exact(glob: &str, wanted: &Name, others: &[&Name]) -> bool {
+    let Ok(glob) = KernelGlob::new(glob) else { return false };
+    glob.matches(wanted) && !others.par_iter().any(|it| glob.matches(it))
+}
+
 /// Its words and their starts, its runs of arguments, and the whole.
 fn parts_of(arguments: &str) -> Vec<Part<'_>> {
-    let part = |start: usize, end: usize| Part {
-        text: &arguments[start..end],
-        starts: start == 0,
-        ends: end == arguments.len(),
-    };
     let mut parts = BTreeSet::new();
-    let is_word = |c: char| c.is_alphanumeric() || c == '_';
-    for text in arguments
-        .split(|c| !is_word(c))
-        .filter(|word| word.len() > 2 && word.starts_with(char::is_alphabetic))
-    {
-        parts.insert(Part { text, starts: false, ends: false });
+    for word in arguments.split(|c: char| !c.is_alphanumeric() && c != '_') {
+        if word.len() <= 2 || !word.starts_with(char::is_alphabetic) {
+            continue;
+        }
+        parts.insert(Part { text: word, starts: false, ends: false });
         // `Sm100` in `MainloopSm100Tma` says the most, and lasts the longest.
-        if let Some(at) = text.to_ascii_lowercase().find("sm") {
-            let digits = text[at + 2..].bytes().take_while(u8::is_ascii_digit).count();
-            parts.extend((digits > 1).then(|| Part {
-                text: &text[at..at + 2 + digits],
-                starts: false,
-                ends: false,
-            }));
+        if let Some(at) = word.to_ascii_lowercase().find("sm") {
+            let digits = word[at + 2..].bytes().take_while(u8::is_ascii_digit).count();
+            if digits > 1 {
+                parts.insert(Part { text: &word[at..at + 2 + digits], starts: false, ends: false });
+            }
         }
     }
     // A run keeps its commas, so that `8` does not stand for `128`.
     let commas = Vec::from_iter(arguments.match_indices(", ").map(|(at, _)| at));
     for (index, &comma) in commas.iter().enumerate().take(MOST_PARTS / 5) {
-        parts.extend([part(0, comma + 2), part(comma, arguments.len())]);
-        parts.extend(commas[index + 1..].iter().take(2).map(|&next| part(comma, next + 2)));
+        parts.insert(Part::of(arguments, 0, comma + 2));
+        parts.insert(Part::of(arguments, comma, arguments.len()));
+        for next in commas[index + 1..].iter().take(2) {
+            parts.insert(Part::of(arguments, comma, next + 2));
+        }
     }
     let mut parts = Vec::from_iter(parts);
     parts.sort_by_key(|part| part.text.len());
     parts.truncate(MOST_PARTS);
-    parts.extend((!arguments.is_empty()).then(|| part(0, arguments.len())));
+    if !arguments.is_empty() {
+        parts.push(Part::of(arguments, 0, arguments.len()));
+    }
     parts
 }
 
-impl Part<'_> {
+impl<'a> Part<'a> {
+    fn of(arguments: &'a str, start: usize, end: usize) -> Self {
+        Self { text: &arguments[start..end], starts: start == 0, ends: end == arguments.len() }
+    }
     fn fits(&self, arguments: &str) -> bool {
         match (self.starts, self.ends) {
             (true, true) => arguments == self.text,

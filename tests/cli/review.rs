@@ -33,7 +33,7 @@ fn the_matrix_agrees_with_the_verdict() {
     );
     assert!(excused.contains("no (allowed)") && !excused.contains("**"), "{excused}");
     assert!(matrix("gpus: A100\ndriver: 470").contains("**: `driver-too-old` |"));
-    assert!(matrix("driver: 470").contains("**error**: `driver-too-old`"));
+    assert!(matrix("driver: 470").contains("error: `driver-too-old`"));
 }
 
 #[test]

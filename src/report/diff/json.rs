@@ -7,13 +7,11 @@ use serde_json::{Value, json};
 use crate::baseline::diff::{Diff, FileDiff, LoneFile};
 use crate::baseline::host::HostChange;
 use crate::baseline::package::{PackageChange, Parts};
-use crate::gpu::library::Library;
-use crate::gpu::{Gpu, Route};
+use crate::gpu::Route;
 use crate::inventory::resource::UNBOUNDED;
 use crate::report::escape::write_json;
 
 pub(crate) fn write(diff: &Diff, out: &mut dyn Write) -> io::Result<()> {
-    let lone = |file: &LoneFile| json!({"file": file.name, "kernels": file.kernels});
     let report = json!({
         "version": 1,
         "unchanged_files": diff.unchanged_files,
@@ -28,14 +26,23 @@ pub(crate) fn write(diff: &Diff, out: &mut dyn Write) -> io::Result<()> {
     write_json(&report, out)
 }
 
+fn lone(file: &LoneFile) -> Value {
+    json!({"file": file.name, "kernels": file.kernels})
+}
+
+fn names(items: &[impl ToString]) -> Value {
+    items.iter().map(ToString::to_string).collect()
+}
+
+fn unpacked(parts: [Parts; 2]) -> Value {
+    json!({
+        "device_code": change(parts.map(|it| it.device_code)),
+        "host_code": change(parts.map(|it| it.host_code)),
+        "other_files": change(parts.map(|it| it.other_files)),
+    })
+}
+
 fn package(package: &PackageChange) -> Value {
-    let unpacked = |parts: [Parts; 2]| {
-        json!({
-            "device_code": change(parts.map(|it| it.device_code)),
-            "host_code": change(parts.map(|it| it.host_code)),
-            "other_files": change(parts.map(|it| it.other_files)),
-        })
-    };
     json!({
         "package": package.name,
         "bytes": change(package.bytes),
@@ -45,7 +52,6 @@ fn package(package: &PackageChange) -> Value {
 }
 
 fn host(host: &HostChange) -> Value {
-    let names = |libraries: &[Library]| libraries.iter().map(Library::to_string).collect::<Value>();
     json!({
         "file": host.name,
         "added_libraries": names(&host.added),
@@ -70,13 +76,12 @@ fn change([old, new]: [impl serde::Serialize; 2]) -> Value {
 }
 
 fn file(file: &FileDiff) -> Value {
-    let gpus = |gpus: &[Gpu]| gpus.iter().map(Gpu::to_string).collect::<Value>();
     let coverage = file.coverage.iter().map(|item| {
-        json!({"gpus": gpus(&item.gpus), "kernels": item.kernels, "route": change(item.routes.map(Route::name))})
+        json!({"gpus": names(&item.gpus), "kernels": item.kernels, "route": change(item.routes.map(Route::name))})
     });
     let drivers = file.drivers.iter().map(|item| {
         let causes = item.needs.map(|need| need.map(|need| need.to_string()));
-        json!({"gpus": gpus(&item.gpus), "driver": change(item.drivers.map(|driver| driver.short())), "cause": change(causes)})
+        json!({"gpus": names(&item.gpus), "driver": change(item.drivers.map(|driver| driver.short())), "cause": change(causes)})
     });
     let sizes = file
         .sizes

@@ -33,7 +33,7 @@ pub(crate) fn write(
         let most_files = top.map_or(usize::MAX, |_| USUAL_FILES);
         write_files(inspection, most_files, out)?;
         writeln!(out)?;
-        matrix::write_text(&inspection.matrix, most_files, out)?;
+        matrix::document(&inspection.matrix, &[], most_files).write_text(out)?;
         for caveat in inspection.matrix.gpus.iter().filter_map(|gpu| gpu.device.caveat()) {
             terminal::write("note: ", &caveat, out)?;
         }
@@ -42,7 +42,8 @@ pub(crate) fn write(
         write_sizes(inspection, out)?;
         writeln!(out)?;
     }
-    let (rows, most) = (inspection.shown_rows(), top.unwrap_or(usize::MAX));
+    let rows = inspection.shown_rows();
+    let most = top.unwrap_or(usize::MAX);
     write_kernels(inspection, &rows, most, out)?;
     code::write(&rows, !inspection.kernels.is_empty(), most, out)
 }
@@ -64,7 +65,9 @@ fn write_files(inspection: &Inspection, most: usize, out: &mut dyn Write) -> io:
         let mut lines = architectures(code).into_iter();
         let stored = size(code.file.inventory.stored_bytes());
         table.push([name, number(kernels), stored, lines.next().unwrap_or_default()]);
-        lines.for_each(|line| table.push(["", "", "", &line]));
+        for line in lines {
+            table.push(["", "", "", &line]);
+        }
     }
     table.write(out)?;
     match files.len().saturating_sub(most) {
@@ -75,48 +78,44 @@ fn write_files(inspection: &Inspection, most: usize, out: &mut dyn Write) -> io:
 
 /// In lines that fit their column.
 fn architectures(code: &FileCode) -> Vec<String> {
-    let images: Vec<_> = code.file.inventory.images().collect();
-    let targets: BTreeSet<Target> = images.iter().filter_map(|image| image.target()).collect();
-    let others: BTreeSet<&str> = images
-        .iter()
-        .filter(|image| image.target().is_none())
-        .map(|image| image.kind.label())
-        .collect();
-    let debug = images.iter().any(|image| image.debug).then_some("(-G)");
-    let is_long = targets.len() > 6;
-    let word = |(index, target): (usize, &Target)| match target {
-        Target::Cubin(arch) if is_long && index > 0 => arch.to_string(),
-        _ => target.to_string(),
-    };
-    let words = targets
-        .iter()
-        .enumerate()
-        .map(word)
-        .chain(others.into_iter().chain(debug).map(String::from));
-    prose::wrap(
-        &prose::join(words, " "),
-        terminal::width().saturating_sub(LEAST_NAME_WIDTH + NUMBERS_WIDTH).min(ARCHITECTURES_WIDTH),
-    )
+    let mut targets = BTreeSet::new();
+    let mut others = BTreeSet::new();
+    for image in code.file.inventory.images() {
+        match image.target() {
+            Some(target) => targets.insert(target),
+            None => others.insert(image.kind.label()),
+        };
+    }
+    let mut words = Vec::new();
+    for target in &targets {
+        words.push(match target {
+            Target::Cubin(arch) if targets.len() > 6 && !words.is_empty() => arch.to_string(),
+            _ => target.to_string(),
+        });
+    }
+    words.extend(others.into_iter().map(String::from));
+    if code.file.inventory.images().any(|image| image.debug) {
+        words.push("(-G)".into());
+    }
+    let room = terminal::width().saturating_sub(LEAST_NAME_WIDTH + NUMBERS_WIDTH);
+    prose::wrap(&words.join(" "), room.min(ARCHITECTURES_WIDTH))
 }
 
 /// In two columns.
 fn write_sizes(inspection: &Inspection, out: &mut dyn Write) -> io::Result<()> {
     let sizes = sizes::by_architecture(inspection.build.files());
-    let sizes: Vec<_> = sizes.iter().map(|it| (it.label(), it.stored_bytes)).collect();
-    let largest = sizes.iter().map(|&(_, bytes)| bytes).max().unwrap_or(0).max(1);
-    let cells = |(arch, bytes): &(String, u64)| {
-        [
-            arch.clone(),
-            size(*bytes),
-            "█".repeat((BAR_WIDTH * *bytes as f64 / largest as f64).round() as usize),
-        ]
-    };
+    let largest = sizes.iter().map(|it| it.stored_bytes).max().unwrap_or(0).max(1);
+    let mut rows = Vec::new();
+    for arch in &sizes {
+        let bar = (BAR_WIDTH * arch.stored_bytes as f64 / largest as f64).round();
+        rows.push([arch.label(), size(arch.stored_bytes), "█".repeat(bar as usize)]);
+    }
     let (left, right) =
-        sizes.split_at(if sizes.len() > 8 { sizes.len().div_ceil(2) } else { sizes.len() });
+        rows.split_at(if rows.len() > 8 { rows.len().div_ceil(2) } else { rows.len() });
     let titles = [("Architecture", Align::Left), ("Stored", Align::Right), ("", Align::Left)];
     let mut table = Table::new(titles.repeat(if right.is_empty() { 1 } else { 2 }));
     for (index, entry) in left.iter().enumerate() {
-        table.push([entry].into_iter().chain(right.get(index)).flat_map(cells));
+        table.push([entry].into_iter().chain(right.get(index)).flatten());
     }
     table.write(out)
 }
@@ -139,10 +138,7 @@ fn write_kernels(
     if groups.is_empty() {
         return writeln!(out, "no kernel matches");
     }
-    let worst =
-        |rows: &[Row], sort: Sort| rows.iter().filter_map(|row| sort.figure(row.function)).max();
-    let instances =
-        |rows: &[Row]| rows.iter().map(|row| row.kernel.name).collect::<HashSet<_>>().len();
+
     let sort = inspection.sort.unwrap_or(Sort::Registers);
     let mut groups: Vec<_> = groups.into_iter().collect();
     groups.sort_by_cached_key(|(_, rows)| match sort {
@@ -158,33 +154,31 @@ fn write_kernels(
         ("Spills", Sort::Spills),
         ("Code", Sort::Code),
     ];
-    columns.extend(
-        [("Const", Sort::Constant), ("Params", Sort::Parameters)]
-            .into_iter()
-            .filter(|column| column.1 == sort),
-    );
-    let first = if by_instance {
-        [("Kernel", Align::Left), ("Worst", Align::Right)]
-    } else {
-        [("Template", Align::Left), ("Count", Align::Right)]
-    };
-    let mut table =
-        Table::new(first.into_iter().chain(columns.iter().map(|column| (column.0, Align::Right))));
-    let names = apart(&Vec::from_iter(groups.iter().take(most).filter_map(|(key, _)| key.1)));
+    match sort {
+        Sort::Constant => columns.push(("Const", sort)),
+        Sort::Parameters => columns.push(("Params", sort)),
+        _ => {}
+    }
+    let mut titles = if by_instance { vec!["Kernel", "Worst"] } else { vec!["Template", "Count"] };
+    titles.extend(columns.iter().map(|(title, _)| title));
+    let mut table = Table::of_figures(&titles);
+    let names = apart(&Vec::from_iter(groups.iter().take(most).filter_map(|((_, name), _)| *name)));
     for (at, ((template, _), rows)) in groups.iter().take(most).enumerate() {
         let heaviest = rows
             .iter()
             .max_by_key(|row| (sort.figure(row.function), Resource::Registers.of(row.function)));
-        let first = match names.get(at).zip(heaviest) {
-            Some((name, row)) => [name.clone(), row.slot.target.to_string()],
-            None => [(*template).to_owned(), number(instances(rows))],
+        let mut cells = match names.get(at).zip(heaviest) {
+            Some((name, row)) => vec![name.clone(), row.slot.target.to_string()],
+            None => vec![(*template).to_owned(), number(instances(rows))],
         };
-        let figure = |&(_, sort): &(_, Sort)| match worst(rows, sort) {
-            None => "?".into(),
-            Some(UNBOUNDED) => "unbounded".into(),
-            Some(figure) => number(figure),
-        };
-        table.push(first.into_iter().chain(columns.iter().map(figure)));
+        for &(_, column) in &columns {
+            cells.push(match worst(rows, column) {
+                None => "?".into(),
+                Some(UNBOUNDED) => "unbounded".into(),
+                Some(figure) => number(figure),
+            });
+        }
+        table.push(cells);
     }
     table.write(out)?;
     match groups.len().saturating_sub(most) {
@@ -197,37 +191,50 @@ fn write_kernels(
     }
 }
 
+fn worst(rows: &[Row], sort: Sort) -> Option<u64> {
+    rows.iter().filter_map(|row| sort.figure(row.function)).max()
+}
+
+fn instances(rows: &[Row]) -> usize {
+    rows.iter().map(|row| row.kernel.name).collect::<HashSet<_>>().len()
+}
+
 pub(crate) fn write_without_code(inspection: &Inspection, out: &mut dyn Write) -> io::Result<()> {
     let build = inspection.build;
     hosts::write(inspection.build_code, USUAL_FILES, out)?;
-    let hosts = build.hosts_without_code();
-    let signs: Vec<String> = hosts
-        .filter_map(|(binary, host)| {
-            Some(format!("{} {}", binary.place.short(), host.sign_of_cuda()?))
-        })
-        .collect();
+    let mut signs = Vec::new();
+    for (binary, host) in build.hosts_without_code() {
+        if let Some(sign) = host.sign_of_cuda() {
+            signs.push(format!("{} {sign}", binary.place.short()));
+        }
+    }
     writeln!(out, "no CUDA device code in {}", count(build.skipped + build.amd().count(), "file"))?;
-    prose::first(USUAL_FILES, "file", signs.into_iter())
-        .iter()
-        .try_for_each(|sign| writeln!(out, "  {}", crate::printable::printable(sign)))
+    for sign in prose::first(USUAL_FILES, "file", signs.into_iter()) {
+        writeln!(out, "  {}", crate::printable::printable(&sign))?;
+    }
+    Ok(())
 }
-
 /// The files that may hold GPU code, and that the tables do not show.
 pub(crate) fn write_not_judged(
     build: &Build,
     shows_all: bool,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let amd = build.amd().map(|(place, targets)| {
+    let mut lines = Vec::new();
+    for (place, why) in &build.unopened {
+        lines.push(format!("{} is {}, and was not read", place.short(), why.description()));
+    }
+    for (place, targets) in build.amd() {
         let targets =
             if targets.is_empty() { "targets unknown".into() } else { prose::join(targets, " ") };
-        format!("{} has code for AMD GPUs in kpack archives or before its device link, which is not read: {targets}", place.short())
-    });
-    let unopened = build.unopened.iter().map(|(place, why)| {
-        format!("{} is {}, and was not read", place.short(), why.description())
-    });
+        lines.push(format!(
+            "{} has code for AMD GPUs in kpack archives or before its device link, which is not read: \
+             {targets}",
+            place.short()
+        ));
+    }
     let most = if shows_all { usize::MAX - 1 } else { USUAL_FILES };
-    for line in prose::first(most, "file", Vec::from_iter(unopened.chain(amd)).into_iter()) {
+    for line in prose::first(most, "file", lines.into_iter()) {
         terminal::write("note: ", &line, out)?;
     }
     Ok(())

@@ -6,21 +6,21 @@ use rayon::prelude::*;
 
 use super::launch_coverage::LaunchCoverage;
 use super::outcome::{Checked, Outcome};
-use super::review::{Regressions, Review, WITH_LABEL};
+use super::review::{Regressions, Review};
 use super::{notes, placement, waivers};
 use crate::baseline::diff::Diff;
 use crate::baseline::{Comparison, Known, Snapshot};
 use crate::device_code::BuildCode;
 use crate::diagnostic::{Level, Problem};
-use crate::input::{Binary, Build};
+use crate::input::{Build, Place};
 use crate::inventory::Role;
 use crate::policy::Policy;
 use crate::prose;
 use crate::rules::shared::context::{BaselinePair, BuildContext, FileContext, HostContext};
-use crate::rules::shared::cures::FOR_VENDORED;
+
 use crate::rules::shared::finding::Finding;
 use crate::rules::shared::keys::{BASELINE, LINT, SOURCES};
-use crate::rules::shared::ledger::{Ledger, Sheet};
+use crate::rules::shared::ledger::{Ledger, RuleOutput};
 use crate::rules::shared::rule::{Check, FileCheck, HostCheck, Reads, Rule};
 use crate::rules::shared::sites;
 use crate::rules::shared::sources::CheckedSources;
@@ -31,8 +31,8 @@ use crate::rules::{ALL, no_device_code};
 pub(crate) fn judges_artifacts(policy: &Policy) -> bool {
     // The launches in `sources` are held against artifacts, which only a lint run may lack.
     let is_lint_run =
-        policy.artifacts.is_empty() && policy.top.requirements().any(|written| written.is(&LINT));
-    policy.requirements().any(|written| !(written.is(&LINT) || is_lint_run && written.is(&SOURCES)))
+        policy.artifacts.is_empty() && policy.top.requirements().any(|setting| setting.is(&LINT));
+    policy.requirements().any(|setting| !(setting.is(&LINT) || is_lint_run && setting.is(&SOURCES)))
 }
 
 /// With the launches in the policy's `sources`.
@@ -60,18 +60,21 @@ pub(crate) fn judge(
     }
     let comparison = baseline.map(|old| Comparison::new(old, &now, false));
     let baseline = comparison.as_ref();
-    let file_context = |(index, sites): (usize, _)| {
-        let pair = baseline.and_then(|it| it.before(index)).map(|old| BaselinePair {
-            known: Known::new(old, &now.files[index]),
-            now: &now.files[index],
-            excuses: !review.is_unreviewed,
-        });
-        FileContext::new(index, policy, build_code, pair, sites)
-    };
-    let files: Vec<FileContext> = sites.into_par_iter().enumerate().map(file_context).collect();
+    let files: Vec<FileContext> = sites
+        .into_par_iter()
+        .enumerate()
+        .map(|(index, sites)| {
+            let pair = baseline.and_then(|it| it.before(index)).map(|old| BaselinePair {
+                known: Known::new(old, &now.files[index]),
+                now: &now.files[index],
+                excuses: !review.is_unreviewed,
+            });
+            FileContext::new(index, policy, review, build_code, pair, sites)
+        })
+        .collect();
     let usage = Usage::new(policy, build, sources, &files);
     let host_changes = baseline.map(Comparison::host_changes).unwrap_or_default();
-    let hosts = HostContext::all(policy, build_code, &files, &host_changes);
+    let hosts = HostContext::all(policy, review, build_code, &files, &host_changes);
     let context = BuildContext {
         policy,
         build,
@@ -84,14 +87,14 @@ pub(crate) fn judge(
         usage,
     };
 
-    let (sheets, ledger) = run_rules(&context);
+    let (outputs, ledger) = run_rules(&context);
     let mut outcome = Outcome { policy: policy.start.clone(), ..Outcome::default() };
     let mut untouched = 0;
-    for sheet in sheets {
-        untouched += sheet.untouched;
-        outcome.findings.extend(sheet.findings);
-        outcome.notes.extend(sheet.notes);
-        outcome.excused += sheet.excused;
+    for output in outputs {
+        untouched += output.untouched;
+        outcome.findings.extend(output.findings);
+        outcome.notes.extend(output.notes);
+        outcome.excused += output.excused;
     }
     mark_namesakes(&mut outcome.findings, build);
     waivers::complete(&mut outcome.findings, &context);
@@ -100,14 +103,13 @@ pub(crate) fn judge(
     outcome.diff = baseline.map(|it| Diff::new(it, &host_changes));
     outcome.notes.extend(notes::all(&context, outcome.diff.as_ref()));
     outcome.launches = LaunchCoverage::of(&context);
-    let on_launches = outcome.launches.as_ref().and_then(LaunchCoverage::note);
-    let on_lint = (untouched > 0).then(|| {
-        format!(
-            "{} in functions that the change does not touch",
-            prose::count(untouched, "lint finding")
-        )
-    });
-    outcome.notes.extend([on_launches, sources.note(), on_lint, unplaced].into_iter().flatten());
+    outcome.notes.extend(outcome.launches.as_ref().and_then(LaunchCoverage::note));
+    outcome.notes.extend(sources.note());
+    if untouched > 0 {
+        let count = prose::count(untouched, "lint finding");
+        outcome.notes.push(format!("{count} in functions that the change does not touch"));
+    }
+    outcome.notes.extend(unplaced);
     // A rule may say the same of several files.
     let mut said = HashSet::new();
     outcome.notes.retain(|note| said.insert(note.clone()));
@@ -127,24 +129,24 @@ fn mark_namesakes(findings: &mut [Finding], build: &Build) {
     }
     for finding in findings {
         let count = finding.place.as_ref().and_then(|place| counts.get(place.short()));
-        finding.has_namesake = count > Some(&1);
+        finding.has_namesake = count.is_some_and(|&count| count > 1);
     }
 }
 
-/// Gives the sheets in the order of the rules.
-fn run_rules<'a>(context: &'a BuildContext<'a>) -> (Vec<Sheet<'a>>, Ledger<'a>) {
-    let run = |&rule: &&'static Rule| match rule.runs_under(context.policy.requirements()) {
-        true => run_check(context, rule, &rule.check),
-        false => Vec::new(),
-    };
-    let mut by_rule: Vec<Vec<Sheet>> = ALL.par_iter().map(run).collect();
+/// Gives the outputs in the order of the rules.
+fn run_rules<'a>(context: &'a BuildContext<'a>) -> (Vec<RuleOutput<'a>>, Ledger<'a>) {
+    let mut by_rule: Vec<Vec<RuleOutput>> =
+        ALL.par_iter().map(|rule| run_check(context, rule, &rule.check)).collect();
     let mut ledger = Ledger::default();
-    by_rule.iter_mut().flatten().for_each(|sheet| ledger.take_from(sheet));
-    for (&rule, sheets) in ALL.iter().zip(&mut by_rule) {
+    for output in by_rule.iter_mut().flatten() {
+        ledger.take_from(output);
+    }
+    for (&rule, outputs) in ALL.iter().zip(&mut by_rule) {
         if let Check::Ledger(check) = rule.check {
-            let mut sheet = filled(rule, |sheet| check(context, &ledger, sheet));
-            ledger.take_from(&mut sheet);
-            sheets.push(sheet);
+            let mut output = RuleOutput::new(rule);
+            check(context, &ledger, &mut output);
+            ledger.take_from(&mut output);
+            outputs.push(output);
         }
     }
     (by_rule.into_iter().flatten().collect(), ledger)
@@ -154,86 +156,88 @@ fn run_check<'a>(
     context: &'a BuildContext<'a>,
     rule: &'static Rule,
     check: &Check,
-) -> Vec<Sheet<'a>> {
-    match *check {
-        Check::File(of_file) => run_on_each(context, rule, Some(of_file), None),
-        Check::Host(of_host) => run_on_each(context, rule, None, Some(of_host)),
-        Check::FileAndHost(of_file, of_host) => {
-            run_on_each(context, rule, Some(of_file), Some(of_host))
-        }
-        Check::Build(check) => vec![filled(rule, |sheet| check(context, sheet))],
-        Check::AndBuild(first, check) => {
-            let mut sheets = run_check(context, rule, first);
-            sheets.push(filled(rule, |sheet| check(context, sheet)));
-            sheets
-        }
-        Check::Ledger(_) => Vec::new(),
+) -> Vec<RuleOutput<'a>> {
+    if !rule.runs_under(context.policy.requirements()) {
+        return Vec::new();
     }
+    let (mut outputs, of_build) = match *check {
+        Check::File(of_file) => return run_on_each(context, rule, Some(of_file), None),
+        Check::Host(of_host) => return run_on_each(context, rule, None, Some(of_host)),
+        Check::FileAndHost(of_file, of_host) => {
+            return run_on_each(context, rule, Some(of_file), Some(of_host));
+        }
+        Check::Ledger(_) => return Vec::new(),
+        Check::Build(of_build) => (Vec::new(), of_build),
+        Check::AndBuild(first, of_build) => (run_check(context, rule, first), of_build),
+    };
+    let mut output = RuleOutput::new(rule);
+    of_build(context, &mut output);
+    outputs.push(output);
+    outputs
 }
 
-/// A sheet for each file.
+/// An output for each binary.
 fn run_on_each<'a>(
     context: &'a BuildContext<'a>,
     rule: &'static Rule,
     of_file: Option<FileCheck>,
     of_host: Option<HostCheck>,
-) -> Vec<Sheet<'a>> {
-    let mut all: Vec<(&Binary, Option<&FileContext>, Option<&HostContext>)> = Vec::new();
+) -> Vec<RuleOutput<'a>> {
+    let mut all: Vec<(&Place, Option<&FileContext>, Option<&HostContext>)> = Vec::new();
     if of_host.is_some() {
-        all.extend(context.hosts.iter().map(|host| (host.binary, host.file, Some(host))));
+        all.extend(context.hosts.iter().map(|host| (host.place, host.file, Some(host))));
     }
     for file in context.files {
         if of_host.is_none() || file.code.file.inventory.host.is_none() {
-            all.push((file.code.file, Some(file), None));
+            all.push((file.place(), Some(file), None));
         }
     }
-    all.sort_by_key(|&(binary, ..)| &binary.place);
-    let sheets = all.into_par_iter().map(|(binary, file, host)| {
-        let mut sheet = Sheet::new(rule);
-        if let (Some(file), Some(check)) = (file, of_file)
+    all.sort_by_key(|&(place, ..)| place);
+    let outputs = all.into_par_iter().map(|(_, file, host)| {
+        let mut output = RuleOutput::new(rule);
+        if let Some(file) = file
+            && let Some(check) = of_file
             && rule.runs_under(file.requirements())
         {
-            check(file, &mut sheet);
+            check(file, &mut output);
         }
-        if let (Some(host), Some(check)) = (host, of_host) {
-            check(host, &mut sheet);
+        if let Some(host) = host
+            && let Some(check) = of_host
+        {
+            check(host, &mut output);
         }
-        if !rule.keys.is_empty() && !sheet.findings.is_empty() && binary.is_vendored {
-            for finding in &mut sheet.findings {
-                finding.cure = Some(FOR_VENDORED.into());
-            }
-        }
-        sheet
+        output
     });
-    sheets.collect()
-}
-
-fn filled<'a>(rule: &'static Rule, fill: impl FnOnce(&mut Sheet<'a>)) -> Sheet<'a> {
-    let mut sheet = Sheet::new(rule);
-    fill(&mut sheet);
-    sheet
+    outputs.collect()
 }
 
 fn checked(context: &BuildContext, findings: &[Finding]) -> Checked {
     let policy = context.policy;
-    let reads_kernels = |rule: &&Rule| {
-        matches!(rule.reads, Reads::Figures | Reads::Stacks(_) | Reads::Everything(_))
-            && rule.runs_under(policy.requirements())
-    };
-    let looked_at_kernels = ALL.iter().any(reads_kernels)
-        || policy.overrides.iter().any(|item| !item.kernels.is_empty());
-    let modules = || context.build.files().iter().flat_map(|file| &file.inventory.modules);
-    // Under `archs` alone, a module is read only to name the kernels in a finding.
-    let read_all_anyway = findings.iter().any(|finding| !finding.kernels.is_empty())
-        && !modules().any(|module| module.role != Role::Prelink && module.may_hide_kernels());
-    let kernels = || context.files.iter().map(|file| file.code.own_kernel_count()).sum();
-    Checked {
-        files: context.build.files().iter().map(|file| file.place.clone()).collect(),
-        modules: modules().count(),
-        kernels: (looked_at_kernels || read_all_anyway).then(kernels),
+    let mut looked_at_kernels = policy.overrides.iter().any(|item| !item.kernels.is_empty());
+    for rule in ALL {
+        looked_at_kernels |=
+            matches!(rule.reads, Reads::Figures | Reads::Stacks(_) | Reads::Everything(_))
+                && rule.runs_under(policy.requirements());
+    }
+    let mut checked = Checked {
         skipped: context.build.skipped,
         sources: context.sources.files().count(),
+        ..Checked::default()
+    };
+    // Under `archs` alone, a module is read only to name the kernels in a finding.
+    let mut read_all_anyway = findings.iter().any(|finding| !finding.kernels.is_empty());
+    for file in context.build.files() {
+        checked.files.push(file.place.clone());
+        checked.modules += file.inventory.modules.len();
+        for module in &file.inventory.modules {
+            read_all_anyway =
+                read_all_anyway && (module.role == Role::Prelink || !module.may_hide_kernels());
+        }
     }
+    if looked_at_kernels || read_all_anyway {
+        checked.kernels = Some(context.files.iter().map(|file| file.code.own_kernel_count()).sum());
+    }
+    checked
 }
 
 /// The ways in which a whole run could pass without having looked.
@@ -251,15 +255,17 @@ fn nothing_judged(
         if ledger.has_judged_anything() {
             return None;
         }
-        let is_explained = |finding: &Finding| {
-            finding.is_fatal()
+        for finding in findings {
+            if finding.is_fatal()
                 || finding.level == Level::Error && finding.rule.id == no_device_code::RULE.id
-        };
-        return (!findings.iter().any(is_explained))
-            .then(|| Problem::new("there is no device code to judge"));
+            {
+                return None;
+            }
+        }
+        return Some(Problem::new("there is no device code to judge"));
     }
     let mut overrides = policy.overrides.iter().enumerate();
-    let requires_something = policy.top.requirements().any(|written| !written.is(&LINT))
+    let requires_something = policy.top.requirements().any(|setting| !setting.is(&LINT))
         || overrides.any(|(index, item)| {
             item.layer.requirements().next().is_some() && usage.is_used(index, item, ledger)
         });
@@ -267,8 +273,10 @@ fn nothing_judged(
         let problem = Problem::new("no requirement applies to any device code");
         return Some(problem.with_hint("every override with one matches nothing"));
     }
-    let baseline =
-        policy.top.get(&BASELINE).filter(|_| files.iter().all(|file| file.baseline.is_none()))?;
+    let baseline = policy.top.get(&BASELINE)?;
+    if files.iter().any(|file| file.baseline.is_some()) {
+        return None;
+    }
     // The notes say which files were judged without it.
     if context.review.regressions != Regressions::Judged {
         return None;
@@ -278,7 +286,7 @@ fn nothing_judged(
     let mut hint =
         tie.unwrap_or("files match by member path or file name, without their versions".into());
     if context.review.is_unreviewed {
-        hint += &format!("; if they were renamed, {WITH_LABEL}");
+        hint += &format!("; if they were renamed, {}", context.review.way_to_accept());
     }
-    Some(problem.at(&baseline.written.origin).with_hint(hint))
+    Some(problem.at(&baseline.setting.origin).with_hint(hint))
 }

@@ -26,7 +26,7 @@ pub(crate) struct UncheckedLaunch {
 
 /// What comes of one instance of a launch on one GPU. The last of these that any GPU gives stands.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Fate {
+enum LaunchResult {
     NotMeasured,
     Fits,
     /// As far as it is understood.
@@ -35,7 +35,7 @@ enum Fate {
     Fails,
 }
 
-impl Fate {
+impl LaunchResult {
     /// `cases` are the kernels that it may start.
     fn of(cases: &[LaunchCase], site: &Site) -> Self {
         match cases.iter().filter(|case| case.obstacle().is_some()).count() {
@@ -50,19 +50,21 @@ impl Fate {
 
 impl LaunchCoverage {
     pub(super) fn of(context: &BuildContext) -> Option<Self> {
-        context.policy.top.get(&SOURCES).filter(|_| !context.files.is_empty())?;
-        let mut fates: HashMap<*const Instance, Fate> = HashMap::new();
+        if context.policy.top.get(&SOURCES).is_none() || context.files.is_empty() {
+            return None;
+        }
+        let mut results: HashMap<*const Instance, LaunchResult> = HashMap::new();
         let mut ambiguous = HashSet::new();
         for file in context.files {
             for sites in [&file.sites, &file.other_sites.worst_cases] {
                 for site in sites {
-                    fates.entry(site.instance).or_insert(Fate::NotMeasured);
+                    results.entry(site.instance).or_insert(LaunchResult::NotMeasured);
                 }
                 for cases in rivals(file, sites) {
                     if let Some(site) = cases[0].site {
-                        fates
-                            .entry(site.instance)
-                            .and_modify(|fate| *fate = Fate::of(&cases, site).max(*fate));
+                        results.entry(site.instance).and_modify(|result| {
+                            *result = LaunchResult::of(&cases, site).max(*result)
+                        });
                     }
                 }
             }
@@ -71,25 +73,28 @@ impl LaunchCoverage {
         let mut coverage = Self { total: 0, unchecked: Vec::new() };
         for (index, (file, launch)) in context.sources.launches().enumerate() {
             let doubts = launch.instances.iter().map(|instance| {
-                instance.why_unchecked().or(match fates.get(&std::ptr::from_ref(instance)) {
-                    Some(Fate::Fits | Fate::Fails) => None,
-                    Some(Fate::FitsSoFar) => {
+                instance.why_unchecked().or(match results.get(&std::ptr::from_ref(instance)) {
+                    Some(LaunchResult::Fits | LaunchResult::Fails) => None,
+                    Some(LaunchResult::FitsSoFar) => {
                         instance.shared_doubt.as_ref().or(Some(&SkipReason::UnknownOptIn))
                     }
-                    Some(Fate::MayFail) => {
+                    Some(LaunchResult::MayFail) => {
                         instance.why_uncertain().or(Some(&SkipReason::SomeKernelsFail))
                     }
-                    Some(Fate::NotMeasured) => Some(&SkipReason::NotMeasured),
+                    Some(LaunchResult::NotMeasured) => Some(&SkipReason::NotMeasured),
                     None if ambiguous.contains(&index) => Some(&SkipReason::SeveralKernels),
                     None => Some(&SkipReason::NoKernel),
                 })
             });
             coverage.total += 1;
-            coverage.unchecked.extend(Unchecked::of(doubts).map(|unchecked| UncheckedLaunch {
-                location: location(file, launch.position),
-                kernel: launch.kernel.clone(),
-                unchecked,
-            }));
+            if let Some(unchecked) = Unchecked::of(doubts) {
+                let location = location(file, launch.position);
+                coverage.unchecked.push(UncheckedLaunch {
+                    location,
+                    kernel: launch.kernel.clone(),
+                    unchecked,
+                });
+            }
         }
         Some(coverage)
     }

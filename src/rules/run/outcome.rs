@@ -75,9 +75,10 @@ impl Outcome {
 
     /// Makes every warning an error.
     pub fn deny_warnings(&mut self) {
-        self.findings
-            .iter_mut()
-            .filter(|it| !it.stays_a_warning)
-            .for_each(|finding| finding.level = Level::Error);
+        for finding in &mut self.findings {
+            if !finding.stays_a_warning {
+                finding.level = Level::Error;
+            }
+        }
     }
 }

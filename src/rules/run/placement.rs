@@ -1,4 +1,8 @@
 //! Puts findings on the source lines of their kernels. A doubtful line is left out.
+//!
+//! A finding on `scale<float>` goes to the line that the build's line tables give, if that line of the
+//! checkout still has the name. Without tables, it goes to the one definition that fits the name. With a
+//! diff, it then moves to a changed line of that kernel, where a reviewer will see it.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -38,25 +42,33 @@ pub(in crate::rules) fn place(
     let mut checkout = Checkout::default();
     // The line of each finding's kernel, which is wanted only to find its changed lines.
     let mut definitions: Vec<Option<Location>> = vec![None; findings.len()];
-    let (mut unplaced, mut names) = (Vec::new(), Vec::new());
+    let mut unplaced = Vec::new();
+    let mut names = Vec::new();
     for (index, finding) in findings.iter_mut().enumerate() {
-        let kernel = sole_kernel(finding).filter(|_| finding.source.is_none() || changes.is_some());
-        let Some(KernelFact { name, built_from, .. }) = kernel.cloned() else { continue };
+        if finding.source.is_some() && changes.is_none() {
+            continue;
+        }
+        let Some(KernelFact { name, built_from, .. }) = sole_kernel(finding).cloned() else {
+            continue;
+        };
         let found = built_from.and_then(|line| checkout.locate(&line, name.identifier()));
         let (build_folder, own_line) = found.unzip();
-        let stack_use = finding.stack_use.as_ref().filter(|it| !it.lines.is_empty());
-        let busiest = stack_use.map(|it| checkout.busiest(it, build_folder.as_deref()));
-        let (busiest_line, detail) = busiest.unzip();
-        finding.details.extend(detail);
-        finding.source = finding.source.take().or(busiest_line.flatten());
+        if let Some(stack_use) = &finding.stack_use
+            && !stack_use.lines.is_empty()
+        {
+            let (busiest_line, detail) = checkout.busiest(stack_use, build_folder.as_deref());
+            finding.details.push(detail);
+            finding.source = finding.source.take().or(busiest_line);
+        }
         definitions[index] = own_line;
         if definitions[index].is_none() {
             unplaced.push(index);
             names.push(name);
         }
     }
+
     let is_searched = !unplaced.is_empty() && !sources.is_read;
-    let found = is_searched.then(|| sources::working_directory(policy)).flatten();
+    let found = if is_searched { sources::working_directory(policy) } else { None };
     let all = &found.as_ref().unwrap_or(&sources.all).sources;
     if !all.files.is_empty() && !unplaced.is_empty() {
         let names: Vec<KernelName> = names.par_iter().map(parts_of).collect();
@@ -94,7 +106,7 @@ impl Checkout {
 
     /// The path comes from an artifact, so it must stay below the working directory.
     fn line(&mut self, path: &str, line: u32) -> Option<Arc<str>> {
-        Some(paths::stays_below(path).then(|| self.file(path))??.line(line as usize))
+        if paths::stays_below(path) { Some(self.file(path)?.line(line as usize)) } else { None }
     }
 
     /// The best of these: the line that it is on, an added line that compiles to what was found, one
@@ -109,9 +121,12 @@ impl Checkout {
         if own.is_some_and(|at| changes.of(&at.path).is_some_and(|file| file.has_added(at.line))) {
             return own.cloned();
         }
-        let kernels = finding.kernels.iter().filter(|_| sole_kernel(finding).is_some());
-        let mut watched =
-            Vec::from_iter(kernels.take(MOST_KERNELS).flat_map(|kernel| &kernel.watched));
+        let mut watched = Vec::new();
+        if sole_kernel(finding).is_some() {
+            for kernel in finding.kernels.iter().take(MOST_KERNELS) {
+                watched.extend(&kernel.watched);
+            }
+        }
         watched.sort_by_key(|it| {
             let is_of_the_kind = finding.kinds.iter().any(|kind| it.kinds.contains(kind));
             Reverse(is_of_the_kind || it.uses_stack && finding.stack_use.is_some())
@@ -125,29 +140,24 @@ impl Checkout {
             }
         }
         // A finding with no kernel is already on the line that it is about.
-        for at in definition.into_iter().chain(own.filter(|_| !finding.kernels.is_empty())) {
-            let Some(file) = changes.of(&at.path) else { continue };
-            let Some(lines) =
-                self.file(&file.path).and_then(|it| it.function_around(at.line as usize))
-            else {
-                continue;
-            };
-            let last = *lines.end() as u32;
-            let code =
-                file.lines_in(lines.clone()).find_map(|line| self.code_line(&file.path, line));
-            // What follows a deleted line can be blank.
-            let near = || {
-                file.lines_in(lines)
-                    .next()
-                    .and_then(|from| (from..=last).find_map(|it| self.code_line(&file.path, it)))
-            };
-            if let found @ Some(_) = code.or_else(near) {
-                return found;
+        let launcher = if finding.kernels.is_empty() { None } else { own };
+        for at in [definition, launcher].into_iter().flatten() {
+            if let Some(found) = self.changed_line_around(at, changes) {
+                return Some(found);
             }
         }
         after_a_deletion
     }
 
+    /// A changed line of the function around a location.
+    fn changed_line_around(&mut self, at: &Location, changes: &Changes) -> Option<Location> {
+        let file = changes.of(&at.path)?;
+        let function = self.file(&file.path)?.function_around(at.line as usize)?;
+        let changed: Vec<u32> = file.lines_in(function.clone()).collect();
+        // What follows a deleted line can be blank.
+        let following = *changed.first()?..=*function.end() as u32;
+        changed.into_iter().chain(following).find_map(|line| self.code_line(&file.path, line))
+    }
     /// A whole line that is neither blank nor only a comment.
     fn code_line(&mut self, path: &str, line: u32) -> Option<Location> {
         let text = self.file(path)?.line(line as usize);
@@ -166,22 +176,21 @@ impl Checkout {
         identifier: &str,
     ) -> Option<(Vec<String>, Location)> {
         let parts = folders_and_name(built_from);
-        (0..parts.len()).find_map(|skipped| {
+        for skipped in 0..parts.len() {
             let path = parts[skipped..].join("/");
-            let text = self.line(&path, built_from.line)?;
-            let is_word = |c: char| c.is_alphanumeric() || c == '_';
-            let (at, _) = text.match_indices(identifier).find(|(at, name)| {
-                !text[..*at].ends_with(is_word) && !text[at + name.len()..].starts_with(is_word)
-            })?;
-            let location = location(&path, built_from.line, &text, at..at + identifier.len());
-            Some((parts[..skipped].to_vec(), location))
-        })
+            if let Some(text) = self.line(&path, built_from.line)
+                && let Some(at) = find_word(&text, identifier)
+            {
+                let location = location(&path, built_from.line, &text, at..at + identifier.len());
+                return Some((parts[..skipped].to_vec(), location));
+            }
+        }
+        None
     }
-
     /// A line of the build that is in the checkout, and is not blank.
     fn whole_line(&mut self, built_from: &SourceLine, build_folder: &[String]) -> Option<Location> {
         let path = folders_and_name(built_from).strip_prefix(build_folder)?.join("/");
-        paths::stays_below(&path).then(|| self.code_line(&path, built_from.line))?
+        if paths::stays_below(&path) { self.code_line(&path, built_from.line) } else { None }
     }
 
     /// The line with the most of these instructions, and a sentence with its inlining chain.
@@ -191,19 +200,28 @@ impl Checkout {
         stack_use: &StackUse,
         build_folder: Option<&[String]>,
     ) -> (Option<Location>, String) {
-        let mut lines: Vec<(Option<Location>, &BusyLine, u32)> = Vec::new();
-        for busy in &stack_use.lines {
-            let own = busy.chain.iter().find_map(|line| self.whole_line(line, build_folder?));
-            match lines.iter_mut().find(|(other, ..)| own.is_some() && *other == own) {
-                Some((.., count)) => *count = count.saturating_add(busy.instructions),
-                None => lines.push((own, busy, busy.instructions)),
+        struct Counted<'a> {
+            own: Option<Location>,
+            chain: &'a [SourceLine],
+            count: u32,
+        }
+        let mut lines: Vec<Counted> = Vec::new();
+        for BusyLine { chain, instructions } in &stack_use.lines {
+            let own = chain.iter().find_map(|line| self.whole_line(line, build_folder?));
+            match lines.iter_mut().find(|other| own.is_some() && other.own == own) {
+                Some(same) => same.count = same.count.saturating_add(*instructions),
+                None => lines.push(Counted { own, chain, count: *instructions }),
             }
         }
-        lines.sort_by_key(|(own, _, count)| Reverse((own.is_some(), *count)));
-        let (own, busy, count) = lines.swap_remove(0);
-        let short =
-            |line: &SourceLine| format!("{}:{}", file_name(&with_slashes(&line.path)), line.line);
-        let mut chain: Vec<String> = busy.chain.iter().map(short).collect();
+        if lines.iter().any(|line| line.own.is_some()) {
+            lines.retain(|line| line.own.is_some());
+        }
+        lines.sort_by_key(|line| Reverse(line.count));
+        let Counted { own, chain: calls, count } = lines.swap_remove(0);
+        let mut chain = Vec::new();
+        for call in calls {
+            chain.push(format!("{}:{}", file_name(&with_slashes(&call.path)), call.line));
+        }
         if chain.len() > SHOWN_CALLS {
             chain.splice(SHOWN_CALLS / 2..chain.len() - SHOWN_CALLS / 2, ["…".into()]);
         }
@@ -227,4 +245,13 @@ fn location(path: &str, line: u32, text: &Arc<str>, span: Range<usize>) -> Locat
 
 fn folders_and_name(line: &SourceLine) -> Vec<String> {
     paths::from_root(&with_slashes(&line.path)).split_terminator('/').map(String::from).collect()
+}
+
+fn find_word(text: &str, word: &str) -> Option<usize> {
+    fn is_part(c: char) -> bool {
+        c.is_alphanumeric() || c == '_'
+    }
+    let mut starts = text.match_indices(word).map(|(at, _)| at);
+    starts
+        .find(|&at| !text[..at].ends_with(is_part) && !text[at + word.len()..].starts_with(is_part))
 }

@@ -2,18 +2,10 @@
 
 use super::outcome::Outcome;
 use crate::changes::Changes;
-use crate::diagnostic::{Level, Origin};
-use crate::policy::{Policy, Written};
-use crate::rules::idle_requirement;
-use crate::rules::resource_growth::{self, GROWTH};
-use crate::rules::shared::keys::BASELINE;
-
-/// How cures say it, before they are fitted to a run.
-const REFRESH: &str = "refresh the baseline";
-const WITH_SNAPSHOT: &str = " with `cudagate snapshot`";
-
-pub(super) const WITH_LABEL: &str = "add the label `cudagate-accept` and run the job again";
-
+use crate::diagnostic::Level;
+use crate::policy::Policy;
+use crate::rules::Finding;
+use crate::rules::shared::keys::{BASELINE, GROWTH};
 #[derive(Default)]
 pub(crate) struct Review {
     pub changes: Option<Changes>,
@@ -21,7 +13,7 @@ pub(crate) struct Review {
     /// Whether the baseline is an earlier commit's, which nobody has approved, and so excuses no limit.
     pub is_unreviewed: bool,
     /// How a regression is accepted, where `cudagate snapshot` alone would not do it.
-    pub way_to_accept: Option<String>,
+    pub own_way_to_accept: Option<String>,
 }
 
 /// What becomes of the findings that only compare with the baseline.
@@ -36,46 +28,45 @@ pub(crate) enum Regressions {
 
 impl Review {
     pub(super) fn apply(&self, outcome: &mut Outcome, policy: &Policy) {
-        let compares = |written: &&Written| {
-            written.is(&BASELINE) || written.key.info().outer_name() == GROWTH.name
-        };
-        let origins: Vec<&Origin> =
-            policy.requirements().filter(compares).map(|it| &it.origin).collect();
-        for mut finding in std::mem::take(&mut outcome.findings) {
-            let is_regression = finding.origin.as_ref().is_some_and(|it| origins.contains(&it));
-            finding.is_of_the_change |=
-                is_regression && finding.rule.id != idle_requirement::RULE.id;
-            if finding.cure().contains(REFRESH) {
-                finding.cure = Some(self.fitted(finding.cure()));
-            } else if is_regression && finding.rule.id == resource_growth::RULE.id {
-                finding.cure =
-                    Some(self.fitted(&format!("{}; if it is intended, {REFRESH}", finding.cure())));
+        let mut comparing = Vec::new();
+        for setting in policy.requirements() {
+            if setting.is(&BASELINE) || setting.key.info().outer_name() == GROWTH.name {
+                comparing.push(&setting.origin);
             }
+        }
+        for mut finding in std::mem::take(&mut outcome.findings) {
+            if !finding.origin.as_ref().is_some_and(|it| comparing.contains(&it)) {
+                outcome.findings.push(finding);
+                continue;
+            }
+            // One with no file is about the policy.
+            finding.is_of_the_change |= finding.place.is_some();
             // The label or a new lock accepts it once, and an override for ever.
-            if let Some(waiver) = finding.waiver.as_mut().filter(|_| is_regression) {
+            if let Some(waiver) = &mut finding.waiver {
                 waiver.is_wide = true;
             }
             match self.regressions {
-                Regressions::Accepted if is_regression => {
-                    outcome.accepted.push(finding);
-                    continue;
+                Regressions::Judged => outcome.findings.push(finding),
+                Regressions::Warned => {
+                    outcome.findings.push(Finding {
+                        level: Level::Warning,
+                        stays_a_warning: true,
+                        ..finding
+                    });
                 }
-                Regressions::Warned if is_regression => {
-                    (finding.level, finding.stays_a_warning) = (Level::Warning, true)
-                }
-                _ => {}
+                Regressions::Accepted => outcome.accepted.push(finding),
             }
-            outcome.findings.push(finding);
         }
         outcome.findings.sort_by_key(|finding| finding.level);
     }
 
-    fn fitted(&self, cure: &str) -> String {
-        let way = match &self.way_to_accept {
-            _ if self.is_unreviewed => WITH_LABEL.into(),
-            Some(way) => way.clone(),
-            None => format!("{REFRESH}{WITH_SNAPSHOT}"),
+    /// What accepts a change since the baseline in this run, to follow "if it is intended,".
+    pub(in crate::rules) fn way_to_accept(&self) -> String {
+        let way = match &self.own_way_to_accept {
+            _ if self.is_unreviewed => "add the label `cudagate-accept` and run the job again",
+            Some(way) => way,
+            None => "refresh the baseline with `cudagate snapshot`",
         };
-        cure.replace(WITH_SNAPSHOT, "").replace(REFRESH, &way)
+        way.into()
     }
 }

@@ -3,10 +3,11 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use crate::device_code::FileCode;
 use crate::input::{NESTING, PathGlob, Place, file_name, lasting_glob};
 use crate::rules::shared::context::BuildContext;
 use crate::rules::{DefaultLevel, Finding};
-use crate::waiver::{FileKernels, KernelChoice};
+use crate::waiver::{FileKernels, KernelChoice, Waiver};
 
 pub(super) fn complete(findings: &mut [Finding], context: &BuildContext) {
     let files: HashMap<&Place, _> =
@@ -23,42 +24,33 @@ pub(super) fn complete(findings: &mut [Finding], context: &BuildContext) {
             namesakes.entry(first_word(place).into()).or_default().push(place);
         }
     }
-    let (mut globs, mut kernels) = (HashMap::new(), HashMap::new());
+    let mut globs = HashMap::new();
+    let mut kernels = HashMap::new();
     for finding in findings {
         let is_offered =
             !matches!(finding.rule.default, DefaultLevel::Fatal | DefaultLevel::Broken);
         let mut waiver = match finding.waiver.take() {
             Some(waiver) => waiver,
-            None if is_offered && finding.place.is_some() => Default::default(),
+            None if is_offered && finding.place.is_some() => Waiver::default(),
             None => continue,
         };
-        let file = finding.place.as_ref().and_then(|place| files.get_key_value(place));
-        if let Some(place) = finding.place.as_ref().filter(|_| waiver.files.is_empty()) {
-            let others = namesakes.get(first_word(place)).map_or(&[][..], Vec::as_slice);
-            waiver.files.push(
-                globs.entry(place.clone()).or_insert_with(|| glob_for(place, others)).clone(),
-            );
-        }
-        let wanted: HashSet<_> = finding.kernels.iter().map(|it| &it.name).collect();
         let selectors = finding.rule.selectors;
-        if let Some((&place, code)) = file.filter(|_| selectors.kernels && !wanted.is_empty()) {
-            let is_all = wanted.len() == code.names.len()
-                && !waiver.may_take_templates
-                && !waiver.setting.is_empty();
-            let all =
-                || Arc::new(FileKernels::new(code.names.iter().map(|&it| it.clone()).collect()));
-            waiver.kernels = (!is_all).then(|| KernelChoice {
-                wanted: wanted.into_iter().cloned().collect(),
-                file: kernels.entry(place).or_insert_with(all).clone(),
-            });
-            // An override for every architecture of the file needs no list of them.
-            let mut archs =
-                code.file.inventory.images().filter_map(|it| it.target()).filter(|it| !it.is_ptx());
-            if !waiver.sm.is_empty()
-                && waiver.may_take_templates
-                && archs.all(|it| waiver.sm.contains(&it.arch()))
+        if let Some(place) = &finding.place {
+            if waiver.files.is_empty() {
+                let others = namesakes.get(first_word(place)).map_or(&[][..], Vec::as_slice);
+                let glob = globs.entry(place.clone()).or_insert_with(|| glob_for(place, others));
+                waiver.files.push(glob.clone());
+            }
+            if selectors.kernels
+                && !finding.kernels.is_empty()
+                && let Some(code) = files.get(place)
             {
-                waiver.sm.clear();
+                select_kernels(
+                    &mut waiver,
+                    finding,
+                    code,
+                    kernels.entry(code.place()).or_default(),
+                );
             }
         }
         if waiver.setting.is_empty() {
@@ -67,6 +59,36 @@ pub(super) fn complete(findings: &mut [Finding], context: &BuildContext) {
             waiver.is_wide = waiver.kernels.is_none() && (selectors.kernels || !is_alone);
         }
         finding.waiver = Some(waiver);
+    }
+}
+
+/// `all` keeps the file's kernels for its other findings.
+fn select_kernels(
+    waiver: &mut Waiver,
+    finding: &Finding,
+    code: &FileCode,
+    all: &mut Option<Arc<FileKernels>>,
+) {
+    let wanted: HashSet<_> = finding.kernels.iter().map(|it| &it.name).collect();
+    let is_all = wanted.len() == code.names.len()
+        && !waiver.may_take_templates
+        && !waiver.setting.is_empty();
+    if !is_all {
+        let file = all.get_or_insert_with(|| {
+            Arc::new(FileKernels::new(code.names.iter().copied().cloned().collect()))
+        });
+        waiver.kernels = Some(KernelChoice {
+            wanted: wanted.into_iter().cloned().collect(),
+            file: file.clone(),
+        });
+    }
+    // An override for every architecture of the file needs no list of them.
+    let mut targets = code.file.inventory.images().filter_map(|it| it.target());
+    if !waiver.sm.is_empty()
+        && waiver.may_take_templates
+        && targets.all(|it| it.is_ptx() || waiver.sm.contains(&it.arch()))
+    {
+        waiver.sm.clear();
     }
 }
 
@@ -90,14 +112,16 @@ fn glob_for(place: &Place, others: &[&Place]) -> String {
     let path = whole.rsplit(NESTING).next().unwrap_or(&whole);
     let lasting = [file_name(path), path, &whole].map(lasting_glob);
     let exact = [file_name(path), path, &whole].map(literal);
-    let is_own = |text: &String| {
-        PathGlob::new(text).is_ok_and(|glob| {
-            glob.matches(place) && !others.iter().any(|&it| it != place && glob.matches(it))
-        })
-    };
-    lasting.into_iter().chain(exact).find(is_own).unwrap_or_else(|| literal(&place.file))
+    for text in lasting.into_iter().chain(exact) {
+        if let Ok(glob) = PathGlob::new(&text)
+            && glob.matches(place)
+            && !others.iter().any(|&it| it != place && glob.matches(it))
+        {
+            return text;
+        }
+    }
+    literal(&place.file)
 }
-
 /// A backslash would be read as a separator.
 fn literal(path: &str) -> String {
     globset::escape(path).replace('\\', "?")

@@ -2,8 +2,10 @@
 
 use std::collections::HashMap;
 
+use super::finding::Finding;
 use super::keys::Coverage;
-use super::ledger::Judged;
+use super::ledger::{Judged, RuleOutput};
+use super::rule::Rule;
 use super::sites::{OtherSites, Site, Sites};
 use super::sources::CheckedSources;
 use super::usage::Usage;
@@ -11,13 +13,14 @@ use crate::baseline::host::HostChange;
 use crate::baseline::{Comparison, FileRecord, Known};
 use crate::device_code::packages::Refusal;
 use crate::device_code::{BuildCode, FileCode, ImageSet, Kernel, Row};
+use crate::diagnostic::Level;
 use crate::gpu::Machine;
 use crate::gpu::library::{Library, is_repaired_copy};
 use crate::input::{Binary, Build, Place};
 use crate::inventory::{Host, saturate};
 use crate::linking::{HostNeeds, Links, Supplier};
 use crate::load::{Group, HostFile, Loading, load};
-use crate::policy::{FileMatch, FileSelections, Merged, Policy, Settings, Written};
+use crate::policy::{FileMatch, FileSelections, Merged, Policy, Setting, Settings};
 use crate::rules::Review;
 
 pub(in crate::rules) struct BuildContext<'a> {
@@ -37,6 +40,7 @@ pub(in crate::rules) struct FileContext<'a> {
     /// Among the build's files.
     pub index: usize,
     pub policy: &'a Policy,
+    pub review: &'a Review,
     pub code: &'a FileCode<'a>,
     pub matched: FileMatch<'a>,
     pub selections: FileSelections<'a>,
@@ -61,6 +65,7 @@ pub(in crate::rules) struct Served {
 
 /// A host binary, with or without device code.
 pub(in crate::rules) struct HostContext<'a> {
+    pub review: &'a Review,
     pub binary: &'a Binary,
     pub place: &'a Place,
     pub host: &'a Host,
@@ -77,31 +82,30 @@ pub(in crate::rules) struct HostContext<'a> {
 impl<'a> HostContext<'a> {
     pub fn all(
         policy: &'a Policy,
+        review: &'a Review,
         build_code: &'a BuildCode<'a>,
         files: &'a [FileContext<'a>],
         changes: &'a [HostChange],
     ) -> Vec<Self> {
         let mut with_code = files.iter().filter(|file| file.code.file.inventory.host.is_some());
         let mut changes = changes.iter().peekable();
-        let context = |(index, (binary, host)): (usize, (&'a Binary, _))| {
-            let place = &binary.place;
+        let mut all = Vec::new();
+        for (index, (binary, host)) in build_code.build.hosts().enumerate() {
             let file = with_code.next();
-            let judged = file.map_or(Judged::File(saturate(files.len() + index)), Judged::file);
-            let since_baseline = changes.next_if(|change| change.index == index);
-            let host_file = &build_code.hosts[index].file;
-            Self {
+            all.push(Self {
+                review,
                 binary,
-                place,
+                place: &binary.place,
                 host,
-                host_file,
+                host_file: &build_code.hosts[index].file,
                 links: &build_code.links,
                 file,
-                judged,
-                merged: policy.merged_for(place),
-                since_baseline,
-            }
-        };
-        build_code.build.hosts().enumerate().map(context).collect()
+                judged: file.map_or(Judged::File(saturate(files.len() + index)), Judged::file),
+                merged: policy.merged_for(&binary.place),
+                since_baseline: changes.next_if(|change| change.index == index),
+            });
+        }
+        all
     }
 
     pub fn settings(&self) -> Settings<'_> {
@@ -114,14 +118,17 @@ impl<'a> HostContext<'a> {
 
     /// The package's own libraries that it needs, that the baseline had, and that nothing has now.
     /// One with a hash in its name is known to be lost without a baseline.
-    pub fn lost_libraries(&self) -> impl Iterator<Item = &'a Library> {
-        let dropped = self.since_baseline.map_or(&[][..], |change| &change.dropped);
-        let all =
-            self.links.resolver.file(self.binary.index).into_iter().flat_map(|it| &it.dependencies);
-        let own = all.filter(|it| {
-            it.is_absent() && it.supplier == Supplier::Unknown && !is_repaired_copy(it.name)
-        });
-        own.map(|it| &it.library).filter(|library| dropped.contains(library))
+    pub fn lost_libraries(&self) -> Vec<&'a Library> {
+        let mut lost = Vec::new();
+        let Some(change) = self.since_baseline else { return lost };
+        let Some(file) = self.links.resolver.file(self.binary.index) else { return lost };
+        for needed in &file.dependencies {
+            let is_own = needed.supplier == Supplier::Unknown && !is_repaired_copy(needed.name);
+            if is_own && needed.is_absent() && change.dropped.contains(&needed.library) {
+                lost.push(&needed.library);
+            }
+        }
+        lost
     }
 }
 
@@ -137,12 +144,18 @@ impl BuildContext<'_> {
     pub fn has_unreadable(&self) -> bool {
         !self.build.unreadable.is_empty() || !self.sources.all.unreadable.is_empty()
     }
+
+    /// The rule's level for a file or a package; `None` if it is off there.
+    pub fn level_at(&self, output: &mut RuleOutput, place: &Place) -> Option<Level> {
+        output.level(self.policy.merged_for(place).settings())
+    }
 }
 
 impl<'a> FileContext<'a> {
     pub fn new(
         index: usize,
         policy: &'a Policy,
+        review: &'a Review,
         build_code: &'a BuildCode<'a>,
         baseline: Option<BaselinePair<'a>>,
         sites: Sites<'a>,
@@ -163,6 +176,7 @@ impl<'a> FileContext<'a> {
         Self {
             index,
             policy,
+            review,
             code,
             matched,
             selections,
@@ -176,6 +190,16 @@ impl<'a> FileContext<'a> {
 
     pub fn place(&self) -> &'a Place {
         self.code.place()
+    }
+
+    /// The rule's finding about the way in which this file was built.
+    pub fn finding(
+        &self,
+        rule: &'static Rule,
+        level: Level,
+        message: impl Into<String>,
+    ) -> Finding {
+        Finding::in_binary(rule, self.code.file, level, message)
     }
 
     /// The settings for the file as a whole.
@@ -194,7 +218,7 @@ impl<'a> FileContext<'a> {
     }
 
     /// Those that hold for anything here.
-    pub fn requirements(&self) -> impl Iterator<Item = &'a Written> {
+    pub fn requirements(&self) -> impl Iterator<Item = &'a Setting> {
         self.selections.all.iter().flat_map(|selection| selection.merged.requirements())
     }
 
@@ -219,9 +243,10 @@ impl<'a> FileContext<'a> {
             Coverage::File => Some(host.library()),
         };
         let stand_in = stand_ins.and_then(|group| host.best_of(group, machine));
-        let outranks =
-            |best: Loading| best.reach().is_some() && !host.library().speaks(code, own, best);
-        let is_passed_over = coverage == Coverage::File && stand_in.is_some_and(outranks);
+        let is_passed_over = coverage == Coverage::File
+            && stand_in.is_some_and(|best| {
+                best.reach().is_some() && !host.library().speaks(code, own, best)
+            });
         Served { own, best: own.or_stand_in(stand_in), is_passed_over }
     }
 

@@ -6,29 +6,54 @@ use crate::gpu::route::route;
 use crate::gpu::{Device, Gpu, Route, Target, Vendor, arch_list};
 use crate::prose;
 
-/// In place of any other, for a file that the reader's build does not compile.
-pub(in crate::rules) const FOR_VENDORED: &str = "ship a release of this library that meets the \
-    policy, since another project builds it; or leave it out with `exclude`";
-
 /// The change of toolkit, if the one that built `file` cannot target all of `devices`.
 pub(in crate::rules) fn other_toolkit(
     file: &FileContext,
     devices: impl Iterator<Item = Device>,
 ) -> Option<String> {
     let used = file.code.file.inventory.images().filter_map(|image| image.toolkit).max()?;
-    let out_of_reach = |device: Device| {
-        let first = device.first_toolkit().filter(|_| !device.is_target_of(used))?;
-        let cure = match device.last_toolkit_major() {
+    for device in devices {
+        let Some(first) = device.first_toolkit() else { continue };
+        if device.is_target_of(used) {
+            continue;
+        }
+        let toolkit = match device.last_toolkit_major() {
             Some(last) if used >= first => format!("CUDA {last}"),
             _ => format!("CUDA {first} or later"),
         };
-        Some(format!(
-            "build with {cure}, since CUDA {used} cannot target {device}; or stop requiring it"
-        ))
-    };
-    devices.filter_map(out_of_reach).next()
+        return Some(format!(
+            "build with {toolkit}, since CUDA {used} cannot target {device}; or stop requiring it"
+        ));
+    }
+    None
 }
 
+/// For something that takes a newer driver. `None` where only another toolkit would do.
+pub(in crate::rules) fn for_need(need: Need) -> Option<String> {
+    let cure = match need {
+        Need::Zstd => {
+            "compress with LZ4, by passing `-compress-mode=speed` to nvcc, or require the newer driver"
+        }
+        Need::Concat => "build without `-concat`, or require the newer driver",
+        Need::Ptx(_) => {
+            "add a cubin for these GPUs so that they need no PTX, or build with an older toolkit"
+        }
+        Need::Runtime(_) => {
+            "link the runtime of an older CUDA, and check that the build found the toolkit \
+             that you meant; or require the newer driver"
+        }
+        Need::Import(..) => {
+            "look the function up with `cuGetProcAddress` where it is needed, or move its \
+             callers to a module of their own, with a newer `driver` in an override"
+        }
+        Need::Parameters => {
+            "pass the large arguments through a pointer to device memory, or require the newer driver"
+        }
+        Need::HiddenPtx => "leave out the PTX with a suffix, or add a cubin for these GPUs",
+        Need::Toolkit(_) | Need::Release(_) => return None,
+    };
+    Some(cure.into())
+}
 /// For something that the `last` driver of a retired GPU lacks.
 pub(in crate::rules) fn for_retired(need: Need, last: Driver) -> String {
     match need {
@@ -59,16 +84,17 @@ pub(in crate::rules) fn how_to_add(file: &FileContext, targets: &[Target]) -> St
     if let Some(cure) = other_toolkit(file, targets.iter().map(|target| target.device())) {
         return cure;
     }
-    let torch = targets
-        .iter()
-        .map(|target| arch_list::dotted(target.arch()) + if target.is_ptx() { "+PTX" } else { "" });
-    let cmake = targets.iter().map(|target| {
-        format!("{}-{}", target.arch(), if target.is_ptx() { "virtual" } else { "real" })
-    });
-    let nvcc = targets
-        .iter()
-        .take(1)
-        .map(|target| format!("-gencode arch=compute_{},code={target}", target.arch()));
+    let mut torch = Vec::new();
+    let mut cmake = Vec::new();
+    for target in targets {
+        torch.push(arch_list::dotted(target.arch()) + if target.is_ptx() { "+PTX" } else { "" });
+        cmake.push(format!(
+            "{}-{}",
+            target.arch(),
+            if target.is_ptx() { "virtual" } else { "real" }
+        ));
+    }
+    let nvcc = targets.first().map(|it| format!("-gencode arch=compute_{},code={it}", it.arch()));
     format!(
         "add `{}` to TORCH_CUDA_ARCH_LIST, `{}` to CMAKE_CUDA_ARCHITECTURES, or `{}`{} to nvcc",
         prose::join(torch, " "),

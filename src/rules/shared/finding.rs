@@ -2,11 +2,14 @@
 
 use super::rule::{DefaultLevel, Rule};
 use crate::diagnostic::{Level, Location, Origin};
-use crate::input::Place;
+use crate::input::{Binary, Place};
 use crate::inventory::SourceLine;
 use crate::inventory::code::{InstructionKind, StackUse, WatchedLine};
 use crate::names::Name;
 use crate::waiver::Waiver;
+
+const FOR_VENDORED: &str = "ship a release of this library that meets the policy, since another \
+    project builds it; or leave it out with `exclude`";
 
 #[derive(Clone)]
 pub(crate) struct Finding {
@@ -18,6 +21,10 @@ pub(crate) struct Finding {
     pub details: Vec<String>,
     /// In place of the rule's general cure.
     pub cure: Option<String>,
+    /// Whether another project built its file, so that no change to the reader's build can cure it.
+    pub(in crate::rules) is_vendored: bool,
+    /// How to accept it, if it is a change since the baseline that may be intended.
+    pub(in crate::rules) if_intended: Option<String>,
     /// Tells this finding from the others of its rule and file, in every release.
     pub subject: String,
     pub place: Option<Place>,
@@ -61,6 +68,8 @@ impl Finding {
             message: message.into(),
             details: Vec::new(),
             cure: None,
+            is_vendored: false,
+            if_intended: None,
             subject: String::new(),
             place: None,
             has_namesake: false,
@@ -76,6 +85,17 @@ impl Finding {
         }
     }
 
+    /// About the way in which a binary was built.
+    pub fn in_binary(
+        rule: &'static Rule,
+        binary: &Binary,
+        level: Level,
+        message: impl Into<String>,
+    ) -> Self {
+        let place = Some(binary.place.clone());
+        Self { place, is_vendored: binary.is_vendored, ..Self::new(rule, level, message) }
+    }
+
     /// Its file, by a path that no other file of the run has.
     pub fn file(&self) -> Option<String> {
         let place = self.place.as_ref()?;
@@ -87,9 +107,17 @@ impl Finding {
         self.source.as_ref().or_else(|| self.origin.as_ref()?.location())
     }
 
-    /// Its own cure, or its rule's.
-    pub fn cure(&self) -> &str {
-        self.cure.as_deref().unwrap_or(self.rule.page.cure)
+    /// A sentence that starts in lower case.
+    pub fn cure(&self) -> String {
+        let cure = if self.is_vendored {
+            FOR_VENDORED
+        } else {
+            self.cure.as_deref().unwrap_or(self.rule.page.cure)
+        };
+        match &self.if_intended {
+            Some(way) => format!("{cure}; if it is intended, {way}"),
+            None => cure.into(),
+        }
     }
 
     /// Whether it means that the run could not judge.

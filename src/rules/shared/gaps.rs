@@ -1,4 +1,9 @@
 //! Groups kernels by what their modules lack: one finding per rule, file, cause and set of targets.
+//!
+//! A coverage rule gives `find` a function that looks at one kernel. For each requirement, that
+//! function tells a `KernelChecker` whether the kernel `meets` it or `lacks` something. Under
+//! `archs: 75 80`, say that 300 kernels lack sm_75 and two lack both. `find` gives two `Gap`s, and the
+//! rule words each as one finding. Every answer also goes to the ledger.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
@@ -6,11 +11,12 @@ use std::fmt::Display;
 
 use super::context::FileContext;
 use super::finding::{Finding, KernelFact};
-use super::ledger::{Asked, Judged, Mark, Sheet};
+use super::ledger::{Judged, Mark, Requirement, RuleOutput};
+use super::rule::Rule;
 use super::templates;
 use crate::device_code::{ImageSet, Kernel};
 use crate::diagnostic::{Level, Origin};
-use crate::gpu::Target;
+use crate::gpu::{Target, route};
 use crate::policy::Settings;
 use crate::prose;
 
@@ -19,9 +25,21 @@ pub(in crate::rules) struct Gap<'a, C, T> {
     pub cause: C,
     pub missing: Vec<T>,
     pub level: Level,
-    origin: Option<&'a Origin>,
     pub kernels: Vec<KernelFact>,
     pub sets: Vec<&'a ImageSet<'a>>,
+    rule: &'static Rule,
+    file: &'a FileContext<'a>,
+    origin: Option<&'a Origin>,
+    /// The indexes of `kernels`, since several modules can hold one kernel.
+    seen: HashSet<usize>,
+}
+
+/// What the kernels of one gap have in common.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct GapKey<C, T> {
+    level: Level,
+    missing: Vec<T>,
+    cause: C,
 }
 
 /// What a gap among raw cubins is. Host code picks one of those, and usually has a fallback.
@@ -31,74 +49,97 @@ pub(in crate::rules) enum AmongRawCubins {
     Note,
 }
 
-/// One kernel, or one module that matters without any, as a rule looks at it.
-pub(in crate::rules) struct Trial<'a, 's, C, T> {
+/// One kernel, or one module that matters without any, and what a rule has found it to lack.
+pub(in crate::rules) struct KernelChecker<'a, 'o, C, T> {
+    pub file: &'a FileContext<'a>,
     pub set: &'a ImageSet<'a>,
     pub kernel: Option<&'a Kernel<'a>>,
     pub settings: Settings<'a>,
-    file: &'a FileContext<'a>,
-    pub sheet: &'s mut Sheet<'a>,
+    pub output: &'o mut RuleOutput<'a>,
+    /// What it lacks is only worth a note.
     is_note: bool,
-    lacks: BTreeMap<Lack<C>, Missing<'a, T>>,
+    lacks: Vec<Lack<'a, C, T>>,
 }
 
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Lack<C> {
+/// All that one kernel lacks for one cause.
+struct Lack<'a, C, T> {
     level: Level,
     cause: C,
     is_note: bool,
+    missing: Vec<T>,
+    /// The first setting that asked for any of it.
+    origin: Option<&'a Origin>,
 }
 
-/// What is missing, and the first setting that asked for it.
-type Missing<'a, T> = (Vec<T>, Option<&'a Origin>);
-
-impl<'a, C: Ord, T: PartialEq> Trial<'a, '_, C, T> {
-    /// Says whether one thing that was asked for is there. `settings` give the rule's level for it.
-    pub fn judge(&mut self, asked: Asked<'a>, settings: Settings, lack: Option<(C, T)>) {
-        if let Some(level) = self.sheet.level(settings) {
-            self.judge_at(level, asked, lack);
+impl<'a, C: PartialEq, T: PartialEq> KernelChecker<'a, '_, C, T> {
+    /// Here and below, `settings` give the rule's level. Nothing is recorded where the rule is off.
+    pub fn meets(&mut self, requirement: Requirement<'a>, settings: Settings) {
+        if self.output.level(settings).is_some() {
+            self.record(requirement, false);
         }
     }
 
-    /// Like `judge`, for a rule whose level depends on the cause.
-    pub fn judge_at(&mut self, level: Level, asked: Asked<'a>, lack: Option<(C, T)>) {
-        self.record(asked, lack.is_some());
-        if let Some((cause, missing)) = lack {
-            self.add(Lack { level, cause, is_note: self.is_note }, asked, missing);
+    pub fn lacks(
+        &mut self,
+        requirement: Requirement<'a>,
+        settings: Settings,
+        cause: C,
+        missing: T,
+    ) {
+        if let Some(level) = self.output.level(settings) {
+            self.lacks_at(level, requirement, cause, missing);
         }
+    }
+
+    /// Requires that its module hold an image for `target`.
+    pub fn holds(&mut self, requirement: Requirement<'a>, target: Target, cause: C)
+    where
+        T: From<Target>,
+    {
+        if !self.concerns(target) {
+            return;
+        }
+        let settings = self.settings.at(target.arch());
+        if self.set.targets().any(|image| route::meets(image, target)) {
+            self.meets(requirement, settings);
+        } else {
+            self.lacks(requirement, settings, cause, target.into());
+        }
+    }
+
+    /// Like `lacks`, for a rule whose level depends on the cause.
+    pub fn lacks_at(&mut self, level: Level, requirement: Requirement<'a>, cause: C, missing: T) {
+        self.record(requirement, true);
+        let origin = Some(&requirement.setting.origin);
+        self.add(Lack { level, cause, is_note: self.is_note, missing: vec![missing], origin });
     }
 
     /// Reports what would only be a note, as a warning unless the policy sets the rule's level.
-    pub fn warn(&mut self, asked: Asked<'a>, settings: Settings, (cause, missing): (C, T)) {
-        let Some(level) = self.sheet.chosen_level(settings).unwrap_or(Some(Level::Warning)) else {
-            return;
-        };
-        let judged = Judged::code(asked.written, self.file, self.set, self.kernel);
-        self.sheet.record(asked, judged, Mark::Broken);
-        self.add(Lack { level, cause, is_note: false }, asked, missing);
-    }
-
-    fn add(&mut self, lack: Lack<C>, asked: Asked<'a>, missing: T) {
-        let origin = Some(&asked.written.origin);
-        let (all, _) = self.lacks.entry(lack).or_insert((Vec::new(), origin));
-        if !all.contains(&missing) {
-            all.push(missing);
-        }
-    }
-
-    /// Counts it in the ledger alone.
-    pub fn record(&mut self, asked: Asked<'a>, is_lacking: bool) {
-        let judged = Judged::code(asked.written, self.file, self.set, self.kernel);
-        let mark =
-            if is_lacking && self.is_note { Mark::Unmeasured } else { Mark::broken_if(is_lacking) };
-        self.sheet.record(asked, judged, mark);
+    pub fn warn(&mut self, requirement: Requirement<'a>, settings: Settings, cause: C, missing: T) {
+        let Some(level) = self.output.level_or(settings, Level::Warning) else { return };
+        self.mark(requirement, Mark::Broken);
+        let origin = Some(&requirement.setting.origin);
+        self.add(Lack { level, cause, is_note: false, missing: vec![missing], origin });
     }
 
     /// A fault that no requirement is about.
     pub fn fault(&mut self, settings: Settings, cause: C) {
-        if let Some(level) = self.sheet.level(settings) {
-            self.lacks.entry(Lack { level, cause, is_note: self.is_note }).or_default();
+        if let Some(level) = self.output.level(settings) {
+            self.add(Lack {
+                level,
+                cause,
+                is_note: self.is_note,
+                missing: Vec::new(),
+                origin: None,
+            });
         }
+    }
+
+    /// Counts it in the ledger alone.
+    pub fn record(&mut self, requirement: Requirement<'a>, is_lacking: bool) {
+        let mark =
+            if is_lacking && self.is_note { Mark::Unmeasured } else { Mark::broken_if(is_lacking) };
+        self.mark(requirement, mark);
     }
 
     /// Whether a target is for this module to hold, and not for the other vendor's code in the run.
@@ -109,58 +150,75 @@ impl<'a, C: Ord, T: PartialEq> Trial<'a, '_, C, T> {
     pub fn has_lack(&self) -> bool {
         !self.lacks.is_empty()
     }
+
+    fn mark(&mut self, requirement: Requirement<'a>, mark: Mark) {
+        let judged = Judged::code(requirement.setting, self.file, self.set, self.kernel);
+        self.output.record(requirement, judged, mark);
+    }
+
+    fn add(&mut self, new: Lack<'a, C, T>) {
+        for lack in &mut self.lacks {
+            if lack.level == new.level && lack.cause == new.cause && lack.is_note == new.is_note {
+                for missing in new.missing {
+                    if !lack.missing.contains(&missing) {
+                        lack.missing.push(missing);
+                    }
+                }
+                return;
+            }
+        }
+        self.lacks.push(new);
+    }
 }
 
-/// Puts each kernel on trial, and each module that matters without one. The largest gap is first.
+/// Checks each kernel, and each module that matters without one. The largest gap is first.
 pub(in crate::rules) fn find<'a, C: Ord + Clone, T: Ord + Clone + Display>(
     file: &'a FileContext<'a>,
-    sheet: &mut Sheet<'a>,
+    output: &mut RuleOutput<'a>,
     among_raw_cubins: AmongRawCubins,
-    mut try_one: impl FnMut(&mut Trial<'a, '_, C, T>),
+    mut check_kernel: impl FnMut(&mut KernelChecker<'a, '_, C, T>),
 ) -> Vec<Gap<'a, C, T>> {
+    let rule = output.rule;
     let mut gaps = BTreeMap::new();
-    let (mut raw_kernels, mut raw_missing) = (HashSet::new(), BTreeSet::new());
+    let mut noted_kernels = HashSet::new();
+    let mut noted_missing = BTreeSet::new();
     for set in file.code.covered_sets() {
         let is_note = set.is_raw() && among_raw_cubins == AmongRawCubins::Note;
         for kernel in set.members() {
-            let (settings, lacks) = (file.settings_for(kernel), BTreeMap::new());
-            let mut trial = Trial { set, kernel, settings, file, sheet, is_note, lacks };
-            try_one(&mut trial);
-            for (Lack { level, cause, is_note }, (missing, origin)) in trial.lacks {
-                if is_note {
-                    raw_kernels.extend(kernel.map(|kernel| kernel.index));
-                    raw_missing.extend(missing);
+            let settings = file.settings_for(kernel);
+            let mut checker =
+                KernelChecker { file, set, kernel, settings, output, is_note, lacks: Vec::new() };
+            check_kernel(&mut checker);
+            for lack in checker.lacks {
+                if lack.is_note {
+                    noted_kernels.extend(kernel.map(|kernel| kernel.index));
+                    noted_missing.extend(lack.missing);
                     continue;
                 }
-                let key = (level, missing.clone(), cause.clone());
-                let (gap, seen) = gaps.entry(key).or_insert_with(|| {
-                    let (kernels, sets, seen) = Default::default();
-                    (Gap { cause, missing, level, origin, kernels, sets }, seen)
-                });
-                gap.kernels.extend(
-                    kernel.filter(|kernel| HashSet::<usize>::insert(seen, kernel.index)).map(fact),
-                );
-                if !gap.sets.last().is_some_and(|&last| std::ptr::eq(last, set)) {
-                    gap.sets.push(set);
-                }
+                let key = GapKey {
+                    level: lack.level,
+                    missing: lack.missing.clone(),
+                    cause: lack.cause.clone(),
+                };
+                gaps.entry(key).or_insert_with(|| Gap::new(rule, file, lack)).add(set, kernel);
             }
         }
     }
-    if !raw_kernels.is_empty() {
-        let missing = prose::list(&raw_missing);
-        sheet.notes.push(format!(
-            "`{}` is not held against {} in the raw cubins of {}{}; host code picks one and usually has a fallback",
-            sheet.rule,
-            prose::count(raw_kernels.len(), "kernel"),
-            file.place().short(),
-            if missing.is_empty() { missing } else { format!(" ({missing})") },
+    if !noted_kernels.is_empty() {
+        let kernels = prose::count(noted_kernels.len(), "kernel");
+        let mut place = file.place().short().to_owned();
+        if !noted_missing.is_empty() {
+            place += &format!(" ({})", prose::list(&noted_missing));
+        }
+        output.notes.push(format!(
+            "`{rule}` is not held against {kernels} in the raw cubins of {place}; host code picks one \
+             and usually has a fallback"
         ));
     }
-    let mut gaps: Vec<_> = gaps.into_values().map(|(gap, _)| gap).collect();
+    let mut gaps = Vec::from_iter(gaps.into_values());
     gaps.sort_by_key(|gap| Reverse(gap.kernels.len()));
     gaps
 }
-
 pub(in crate::rules) fn fact(kernel: &Kernel) -> KernelFact {
     let built_from = kernel.builds.iter().find_map(|(_, function)| function.source.clone());
     KernelFact {
@@ -173,47 +231,73 @@ pub(in crate::rules) fn fact(kernel: &Kernel) -> KernelFact {
     }
 }
 
-impl<C, T: Display> Gap<'_, C, T> {
+impl<'a, C, T: Display> Gap<'a, C, T> {
+    fn new(rule: &'static Rule, file: &'a FileContext<'a>, lack: Lack<'a, C, T>) -> Self {
+        Self {
+            cause: lack.cause,
+            missing: lack.missing,
+            level: lack.level,
+            kernels: Vec::new(),
+            sets: Vec::new(),
+            rule,
+            file,
+            origin: lack.origin,
+            seen: HashSet::new(),
+        }
+    }
+
+    fn add(&mut self, set: &'a ImageSet<'a>, kernel: Option<&Kernel>) {
+        if let Some(kernel) = kernel
+            && self.seen.insert(kernel.index)
+        {
+            self.kernels.push(fact(kernel));
+        }
+        if self.sets.last().is_none_or(|&last| !std::ptr::eq(last, set)) {
+            self.sets.push(set);
+        }
+    }
+
     /// `cure` names build flags, which do nothing for images that another tool made, and are seldom
     /// wanted for code that is tied to some GPUs.
     pub fn unless_pooled(&self, cure: String) -> Option<String> {
-        let targets: BTreeSet<Target> = self.sets.iter().flat_map(|set| set.targets()).collect();
-        if !targets.is_empty() && targets.iter().all(|target| target.arch().suffix.is_some()) {
-            return Some(
-                format!(
-                    "this code is built only for {}, and so is probably meant for those GPUs alone: accept the gap with an override",
-                    prose::join(
-                        BTreeSet::from_iter(targets.iter().map(|it| Target::Cubin(it.arch()))),
-                        " "
-                    )
-                ) + &if self.sets.iter().all(|set| set.is_pool) {
-                    String::new()
-                } else {
-                    format!(". If not, {cure}")
-                },
-            );
+        let is_pooled = self.sets.iter().all(|set| set.is_pool);
+        let mut cubins = BTreeSet::new();
+        for set in &self.sets {
+            cubins.extend(set.targets().map(|target| Target::Cubin(target.arch())));
         }
-        Some(cure).filter(|_| !self.sets.iter().all(|set| set.is_pool))
+        if cubins.is_empty() || cubins.iter().any(|cubin| cubin.arch().suffix.is_none()) {
+            return if is_pooled { None } else { Some(cure) };
+        }
+        let mut advice = format!(
+            "this code is built only for {}, and so is probably meant for those GPUs alone: accept the \
+             gap with an override",
+            prose::join(cubins, " ")
+        );
+        if !is_pooled {
+            advice += &format!(". If not, {cure}");
+        }
+        Some(advice)
     }
 
     /// `predicate` follows "… kernels have" and "… kernel has".
-    pub fn finding(self, file: &FileContext, sheet: &Sheet, predicate: &str) -> Finding {
-        let (count, total) = (self.kernels.len(), file.code.kernel_count());
+    pub fn finding(self, predicate: &str) -> Finding {
+        let code = self.file.code;
+        let count = self.kernels.len();
+        let total = prose::count(code.kernel_count(), "kernel");
         // What holds for every other kernel holds for CUB's placeholder too.
-        let is_all = count == file.code.names.len();
-        let is_complete = file.code.sets.iter().all(|set| !set.may_hold_code);
+        let is_all = count == code.names.len();
+        let is_complete = code.sets.iter().all(|set| !set.may_hold_code);
         let who = match &self.kernels[..] {
             [] if self.sets.len() == 1 => "1 module of device functions has".into(),
             [] => format!("{} of device functions have", prose::count(self.sets.len(), "module")),
-            [only] => format!("`{}` has", file.code.label(&only.name, templates::NAME_WIDTH)),
+            [only] => format!("`{}` has", code.label(&only.name, templates::NAME_WIDTH)),
             _ if !is_complete => format!("{} have", prose::count(count, "kernel")),
-            _ if is_all => format!("all {} have", prose::count(total, "kernel")),
-            _ => format!("{} of {} have", prose::number(count), prose::count(total, "kernel")),
+            _ if is_all => format!("all {total} have"),
+            _ => format!("{} of {total} have", prose::number(count)),
         };
-        let kernels = self.kernels;
         let mut details = built_for(&self.sets);
         if !is_all || !is_complete {
-            details.extend(templates::count_by_template(&kernels));
+            details.extend(templates::count_by_template(&self.kernels));
         }
         let missing: Vec<String> = self.missing.iter().map(ToString::to_string).collect();
         Finding {
@@ -221,12 +305,11 @@ impl<C, T: Display> Gap<'_, C, T> {
             origin: self.origin.cloned(),
             details,
             missing,
-            kernels,
-            ..sheet.finding(file.place(), self.level, format!("{who} {predicate}"))
+            kernels: self.kernels,
+            ..self.file.finding(self.rule, self.level, format!("{who} {predicate}"))
         }
     }
 }
-
 /// The sets of images that these modules do hold, the commonest first.
 fn built_for(sets: &[&ImageSet]) -> Vec<String> {
     let mut by_targets: BTreeMap<Vec<Target>, Vec<&ImageSet>> = BTreeMap::new();
@@ -235,23 +318,30 @@ fn built_for(sets: &[&ImageSet]) -> Vec<String> {
     }
     let mut by_targets: Vec<_> = by_targets.into_iter().collect();
     by_targets.sort_by_key(|(_, sets)| Reverse(sets.len()));
-    let line = |(targets, sets): &(Vec<Target>, Vec<&ImageSet>)| {
-        let what = match sets[0] {
-            set if set.is_pool => "images for host code to load,".into(),
-            _ => prose::count(sets.len(), "module"),
-        };
-        let partial = if sets.iter().any(|set| set.has_uneven_images()) {
-            " (not every image has every kernel)"
-        } else {
-            ""
-        };
-        let sources: BTreeSet<&str> = sets.iter().filter_map(|set| set.source_file()).collect();
-        let mut source = prose::join(sources.iter().take(2), ", ");
-        if !source.is_empty() {
-            let others = if sets.len() > sources.len().min(2) { " and others" } else { "" };
-            source = format!(" ({source}{others})");
-        }
-        format!("{what}{source} built for {}{partial}", prose::join(targets, " "))
+
+    prose::first(
+        2,
+        "architecture set",
+        by_targets.iter().map(|(targets, sets)| described(targets, sets)),
+    )
+}
+
+/// `3 modules (a.cu, b.cu and others) built for sm_80 sm_90`.
+fn described(targets: &[Target], sets: &[&ImageSet]) -> String {
+    let mut line = if sets[0].is_pool {
+        "images for host code to load,".into()
+    } else {
+        prose::count(sets.len(), "module")
     };
-    prose::first(2, "architecture set", by_targets.iter().map(line))
+    let sources: BTreeSet<&str> = sets.iter().filter_map(|set| set.source_file()).collect();
+    let shown = prose::join(sources.iter().take(2), ", ");
+    if !shown.is_empty() {
+        let others = if sets.len() > sources.len().min(2) { " and others" } else { "" };
+        line += &format!(" ({shown}{others})");
+    }
+    line += &format!(" built for {}", prose::join(targets, " "));
+    if sets.iter().any(|set| set.has_uneven_images()) {
+        line += " (not every image has every kernel)";
+    }
+    line
 }

@@ -1,12 +1,16 @@
 //! The keys that several rules read, and what they come to together.
 
-use super::ledger::Asked;
+use super::ledger::Requirement;
 use crate::device_code::FileCode;
 use crate::gpu::driver::Driver;
 use crate::gpu::occupancy::MAX_BLOCK_SIZE;
 use crate::gpu::{Device, Drivers, Gpu, Machine, Target, Vendor, arch_list};
 use crate::input::PathGlob;
-use crate::policy::{Counted, Demand, Key, KeyGroup, Selectors, Settings, Shape, Typed, values};
+use crate::policy::{
+    Counted, Demand, IfIdle, Ignored, Key, KeyGroup, Policy, Prerequisite, Selectors, Settings,
+    Shape, Typed, values,
+};
+use crate::prose;
 
 pub(in crate::rules) static ARCHS: Key<Vec<Target>> = Key {
     group: None,
@@ -15,7 +19,7 @@ pub(in crate::rules) static ARCHS: Key<Vec<Target>> = Key {
     selectors: Selectors::KERNELS,
     shape: Shape::Texts,
     read: |entry| entry.joined(arch_list::parse),
-    demand: |targets| Some(Demand::of_each(Counted::Modules, targets)),
+    demand: |targets| Some(Demand::of_each(Counted::Modules, targets).of_coverage()),
 };
 
 pub(in crate::rules) static ALSO_ARCHS: Key<Vec<Target>> = Key {
@@ -31,7 +35,7 @@ pub(in crate::rules) static REQUIRE_PTX: Key<bool> = Key {
     selectors: Selectors::KERNELS,
     shape: Shape::Boolean,
     read: |entry| entry.one(values::boolean),
-    demand: |is_required| is_required.then(|| Demand::of(Counted::Modules)),
+    demand: |is_required| is_required.then(|| Demand::of(Counted::Modules).of_coverage()),
 };
 
 pub(in crate::rules) static REQUIRED_FROM: Key<Device> = Key {
@@ -72,15 +76,16 @@ pub(in crate::rules) static EXCEPT_ARCHS: Key<Vec<Option<Target>>> = Key {
     meaning: "Entries of `archs` and `also-archs` that are not required. `ptx` is the PTX for future GPUs.",
     selectors: Selectors { top: false, ..Selectors::KERNELS },
     shape: Shape::AddedTexts,
-    read: |entry| {
-        let parse = |text: &str| match text.eq_ignore_ascii_case("ptx") {
-            true => Ok(vec![None]),
-            false => Ok(Vec::from_iter(arch_list::parse(text)?.into_iter().map(Some))),
-        };
-        Ok(entry.values(parse)?.concat())
-    },
+    read: |entry| Ok(entry.values(targets_or_ptx)?.concat()),
     demand: |_| None,
 };
+
+fn targets_or_ptx(text: &str) -> Result<Vec<Option<Target>>, String> {
+    if text.eq_ignore_ascii_case("ptx") {
+        return Ok(vec![None]);
+    }
+    Ok(arch_list::parse(text)?.into_iter().map(Some).collect())
+}
 
 pub(in crate::rules) static GPUS: Key<Vec<Gpu>> = Key {
     group: None,
@@ -89,12 +94,12 @@ pub(in crate::rules) static GPUS: Key<Vec<Gpu>> = Key {
     selectors: Selectors::KERNELS,
     shape: Shape::Texts,
     read: |entry| {
-        let (mut gpus, mut seen) =
-            (entry.values(Gpu::parse_list)?.concat(), std::collections::HashSet::new());
+        let mut gpus = entry.values(Gpu::parse_list)?.concat();
+        let mut seen = std::collections::HashSet::new();
         gpus.retain(|gpu| seen.insert(*gpu));
         Ok(gpus)
     },
-    demand: |gpus| Some(Demand::of_each(Counted::Kernels, gpus)),
+    demand: |gpus| Some(Demand::of_each(Counted::Kernels, gpus).of_coverage()),
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -127,8 +132,9 @@ pub(in crate::rules) static JIT: Key<bool> = Key {
     shape: Shape::Boolean,
     read: |entry| entry.one(values::boolean),
     demand: |is_allowed| {
-        let needs = Some((&["gpus", "baseline"][..], "list the GPUs that must have a cubin"));
-        (!is_allowed).then(|| Demand { needs, ..Demand::of(Counted::Kernels) })
+        let hint = "list the GPUs that must have a cubin";
+        let needs = Some(Prerequisite { keys: &["gpus", "baseline"], hint });
+        (!is_allowed).then(|| Demand { needs, ..Demand::of(Counted::Kernels).of_coverage() })
     },
 };
 
@@ -139,7 +145,7 @@ pub(in crate::rules) static STUBS: Key<bool> = Key {
     selectors: Selectors::ALL,
     shape: Shape::Boolean,
     read: |entry| entry.one(values::boolean),
-    demand: |are_accepted| (!are_accepted).then(|| Demand::of(Counted::Kernels)),
+    demand: |are_accepted| (!are_accepted).then(|| Demand::of(Counted::Kernels).of_coverage()),
 };
 
 pub(in crate::rules) static DRIVER: Key<Driver> = Key {
@@ -149,8 +155,37 @@ pub(in crate::rules) static DRIVER: Key<Driver> = Key {
     selectors: Selectors::KERNELS,
     shape: Shape::Text,
     read: |entry| entry.one(Driver::parse),
-    demand: |_| Some(Demand::of(Counted::Kernels)),
+    demand: |_| {
+        Some(Demand { conflict: impossible_driver, ..Demand::of(Counted::Kernels).of_coverage() })
+    },
 };
+
+/// A `driver` that no machine with the listed GPUs can have. It is usual for a list to have some
+/// GPUs that are newer than its driver, but not that it has no others, or one that is retired.
+fn impossible_driver(policy: &Policy) -> Option<Ignored> {
+    let driver = policy.top.get(&DRIVER)?;
+    let stated = *driver.value;
+    let mut gpus = Vec::new();
+    for &gpu in policy.top.get(&GPUS)?.value {
+        gpus.push((gpu, Machine::new(gpu, Drivers::From(stated)).driver()));
+    }
+    if !gpus.iter().all(|&(_, judged_at)| judged_at > Some(stated)) {
+        gpus.retain(|&(_, judged_at)| judged_at < Some(stated));
+    }
+    if gpus.is_empty() {
+        return None;
+    }
+    let names: Vec<String> = gpus.iter().map(|(gpu, _)| gpu.to_string()).collect();
+    let lines = gpus.iter().map(|(gpu, at)| format!("{gpu} is judged at {}", at.unwrap_or(stated)));
+    Some(Ignored {
+        message: format!("no machine with {} has driver {stated}", prose::list(&names)),
+        cure: "state a driver that knows the GPUs in `gpus`".into(),
+        origin: driver.setting.origin.clone(),
+        subject: "driver and gpus".into(),
+        details: prose::first(5, "GPU", lines),
+        items: names,
+    })
+}
 
 pub(in crate::rules) static BLOCK_SIZE: Key<u32> = Key {
     group: None,
@@ -168,9 +203,18 @@ pub(in crate::rules) static BASELINE: Key<String> = Key {
     meaning: "A snapshot, or an earlier artifact, to compare with.",
     selectors: Selectors::TOP,
     shape: Shape::Text,
-    read: |entry| entry.one(|text| Ok(text.to_owned())),
-    demand: |_| Some(Demand::of(Counted::Files)),
+    read: |entry| entry.one(values::text),
+    demand: |_| Some(Demand::of(Counted::Files).of_coverage()),
 };
+
+pub(in crate::rules) static GROWTH: KeyGroup =
+    KeyGroup { name: "growth", meaning: "How much worse than in the baseline a figure may get." };
+
+/// What a key of `growth` requires.
+pub(in crate::rules) fn growth_demand(counts: Counted) -> Option<Demand> {
+    let hint = "set `baseline`, or pass --baseline or --no-baseline";
+    Some(Demand { needs: Some(Prerequisite { keys: &["baseline"], hint }), ..Demand::of(counts) })
+}
 
 pub(in crate::rules) static WITH: Key<Vec<Typed<String>>> = Key {
     group: None,
@@ -178,12 +222,17 @@ pub(in crate::rules) static WITH: Key<Vec<Typed<String>>> = Key {
     meaning: "Wheels, folders or images that supply libraries to the artifacts, and are not judged.",
     selectors: Selectors::TOP,
     shape: Shape::Texts,
-    read: |entry| entry.each(|path| Ok(path.to_owned())),
+    read: |entry| entry.each(values::text),
     demand: |paths| {
-        Some(Demand::of_each(Counted::Files, &Vec::from_iter(paths.iter().map(|it| &it.value))))
+        let if_idle = IfIdle::Say {
+            predicate: "supplies nothing",
+            cause: "no file that is checked needs a library or a symbol from it, for the same processor and system",
+            cure: "name the package that has the libraries that these files need, or take it out",
+        };
+        let paths = Vec::from_iter(paths.iter().map(|it| &it.value));
+        Some(Demand { if_idle, ..Demand::of_each(Counted::Files, &paths) })
     },
 };
-
 pub(in crate::rules) static SOURCES: Key<Vec<Typed<String>>> = Key {
     group: None,
     name: "sources",
@@ -191,7 +240,8 @@ pub(in crate::rules) static SOURCES: Key<Vec<Typed<String>>> = Key {
     selectors: Selectors::TOP,
     shape: Shape::Texts,
     read: |entry| entry.each(|glob| PathGlob::new(glob).map(|_| glob.to_owned())),
-    demand: |_| Some(Demand::of(Counted::Launches)),
+    // It also serves to place other findings, and has a note on the launches that it checked.
+    demand: |_| Some(Demand { if_idle: IfIdle::OnlyIfAlone, ..Demand::of(Counted::Launches) }),
 };
 
 pub(in crate::rules) static LINT: Key<bool> = Key {
@@ -240,10 +290,13 @@ impl<'a> Settings<'a> {
     fn listed<T: Copy + Send + Sync + 'static>(
         self,
         key: &Key<Vec<T>>,
-    ) -> impl Iterator<Item = (T, Asked<'a>)> + use<'a, T> {
+    ) -> impl Iterator<Item = (T, Requirement<'a>)> + use<'a, T> {
         self.get(key).into_iter().flat_map(|list| {
-            let asked = move |at| Asked { written: list.written, item: Some(at) };
-            list.value.iter().enumerate().map(move |(at, &item)| (item, asked(at)))
+            let setting = list.setting;
+            list.value
+                .iter()
+                .enumerate()
+                .map(move |(at, &item)| (item, Requirement { setting, item: Some(at) }))
         })
     }
 
@@ -254,39 +307,45 @@ impl<'a> Settings<'a> {
 
     /// Whether `required-from` and `except` leave it required. An SM stands for all its products.
     pub(in crate::rules) fn requires_gpu(self, gpu: Gpu) -> bool {
-        let is_it = |it: &Gpu| {
-            *it == gpu || it.device == gpu.device && it.product().and(gpu.product()).is_none()
-        };
-        self.requires(gpu.device)
-            && !self.added(&EXCEPT_GPUS).any(is_it)
-            && !(gpu.device == Device::FUTURE && self.excepts(None))
+        for &excepted in self.added(&EXCEPT_GPUS) {
+            let has_an_sm = excepted.product().is_none() || gpu.product().is_none();
+            if excepted == gpu || excepted.device == gpu.device && has_an_sm {
+                return false;
+            }
+        }
+        self.requires(gpu.device) && !(gpu.device == Device::FUTURE && self.excepts(None))
     }
 
-    fn listed_targets(self) -> impl Iterator<Item = (Target, Asked<'a>)> {
+    fn listed_targets(self) -> impl Iterator<Item = (Target, Requirement<'a>)> {
         let listed = self.listed(&ARCHS).chain(self.listed(&ALSO_ARCHS));
         listed.filter(move |&(target, _)| !self.excepts(Some(target)))
     }
 
     /// The entries of `archs` and `also-archs` that still apply.
-    pub(in crate::rules) fn required_targets(self) -> impl Iterator<Item = (Target, Asked<'a>)> {
+    pub(in crate::rules) fn required_targets(
+        self,
+    ) -> impl Iterator<Item = (Target, Requirement<'a>)> {
         self.listed_targets().filter(move |(target, _)| {
             self.requires(target.device()) && !(target.is_ptx() && self.lifts_ptx())
         })
     }
 
     /// What asks for PTX without a suffix: `require-ptx`, or PTX that `required-from` dropped.
-    pub(in crate::rules) fn portable_ptx(self) -> impl Iterator<Item = Asked<'a>> {
-        let dropped = self.listed_targets().filter(move |(target, _)| {
-            target.is_ptx() && !self.requires(target.device()) && !self.lifts_ptx()
-        });
-        let required = self.requirement(&REQUIRE_PTX).map(Asked::from);
-        required
-            .into_iter()
-            .chain(dropped.map(|(_, asked)| asked))
-            .filter(move |_| !self.excepts(None))
+    pub(in crate::rules) fn portable_ptx(self) -> Vec<Requirement<'a>> {
+        let mut requirements = Vec::new();
+        if self.excepts(None) || self.lifts_ptx() {
+            return requirements;
+        }
+        requirements.extend(self.requirement(&REQUIRE_PTX).map(Requirement::from));
+        for (target, requirement) in self.listed_targets() {
+            if target.is_ptx() && !self.requires(target.device()) {
+                requirements.push(requirement);
+            }
+        }
+        requirements
     }
 
-    pub(in crate::rules) fn required_gpus(self) -> impl Iterator<Item = (Gpu, Asked<'a>)> {
+    pub(in crate::rules) fn required_gpus(self) -> impl Iterator<Item = (Gpu, Requirement<'a>)> {
         self.listed(&GPUS).filter(move |&(gpu, _)| self.requires_gpu(gpu))
     }
 }

@@ -1,11 +1,15 @@
 //! The launches that `unlaunchable` and `low-occupancy` judge: the policy's, and the sources'.
+//!
+//! A `LaunchCase` is one cubin of one kernel, on one GPU, at one block size. `block-size: 512` gives a
+//! case for every kernel, and `k<<<g, 256>>>` in the sources gives cases for `k`. Where a launch may
+//! start any of several instantiations, the one that fares best is judged, so that a finding is certain.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::context::FileContext;
 use super::finding::Finding;
 use super::keys::{BLOCK_SIZE, GPUS, SOURCES};
-use super::ledger::{Judged, Mark, Sheet, Unknown};
+use super::ledger::{Judged, Mark, RuleOutput, Unknown};
 use super::sites::{Certainty, Site};
 use super::sources::location;
 use super::templates::{self, Breach, TemplateGroup};
@@ -77,9 +81,30 @@ impl LaunchCase<'_> {
 
     /// Whether a launch in the sources takes more shared memory than its kernel is seen to opt in to.
     fn exceeds_opt_in(&self) -> bool {
-        let exceeds =
-            |site: &Site| site.instance.dynamic_shared > site.instance.opted_in.bytes.or(Some(0));
-        self.launch.shared_bytes > DEFAULT_SHARED_BYTES && self.site.is_some_and(exceeds)
+        let Some(Site { instance, .. }) = self.site else { return false };
+        let allowed = instance.opted_in.bytes.unwrap_or(0);
+        self.launch.shared_bytes > DEFAULT_SHARED_BYTES
+            && instance.dynamic_shared.is_some_and(|it| it > allowed)
+    }
+
+    /// Whether a launch of one of several kernels is surer to work with this one than with `other`, or as sure.
+    fn fares_as_well_as(&self, other: &Self) -> bool {
+        if self.broken_bound().is_some() || other.broken_bound().is_some() {
+            return other.broken_bound().is_some();
+        }
+        // What is not measured may fit.
+        if self.row.is_measured() != other.row.is_measured() {
+            return other.row.is_measured();
+        }
+        let warps = self.launch.occupancy().active_warps;
+        let other_warps = other.launch.occupancy().active_warps;
+        if (warps == 0) != (other_warps == 0) {
+            return other_warps == 0;
+        }
+        if self.lacks_opt_in() != other.lacks_opt_in() {
+            return other.lacks_opt_in();
+        }
+        warps >= other_warps
     }
 
     fn lacks_opt_in(&self) -> bool {
@@ -97,9 +122,10 @@ impl LaunchCase<'_> {
 
     /// The limit that a launch in the sources breaks.
     pub fn broken_bound(&self) -> Option<Bound> {
-        let (site, function) =
-            (self.site.filter(|site| site.certainty != Certainty::SharedOnly)?, self.row.function);
-        let (asked, depth) = (site.threads(), site.block[2]);
+        let site = self.site.filter(|site| site.certainty != Certainty::SharedOnly)?;
+        let function = self.row.function;
+        let asked = site.threads();
+        let depth = site.block[2];
         let (threads, source, leeway) = match (function.required_threads, function.max_threads) {
             (Some(exact), _) if asked != exact => (exact, "the kernel requires exactly", ""),
             (_, Some(most)) if asked > most => {
@@ -137,7 +163,7 @@ pub(in crate::rules) struct LaunchRule<'a> {
 /// One finding for each template that breaks the policy's block size, and one for each launch.
 pub(in crate::rules) fn check<'a>(
     file: &'a FileContext<'a>,
-    sheet: &mut Sheet<'a>,
+    output: &mut RuleOutput<'a>,
     rule: &LaunchRule<'a>,
     finding: impl Fn(&TemplateGroup<LaunchCase>) -> Finding,
 ) {
@@ -145,60 +171,62 @@ pub(in crate::rules) fn check<'a>(
     let launched: HashSet<usize> = of_sites.iter().map(|case| case.row.kernel.index).collect();
     if rule.judges_every_launch {
         of_sites.extend(site_cases(file, &file.other_sites.shared_only));
-        record_worst_cases(file, sheet);
+        record_worst_cases(file, output);
     }
     let mut by_launch: BTreeMap<_, Vec<LaunchCase>> = BTreeMap::new();
     for case in of_sites {
         by_launch.entry(case.site.map(|site| site.index)).or_default().push(case);
     }
-    let mut of_policy = policy_cases(file, sheet, rule);
+    let mut of_policy = policy_cases(file, output, rule);
     // A block size that was only assumed gives way to a real one.
     of_policy.retain(|case| case.origin.is_some() || !launched.contains(&case.row.kernel.index));
     for cases in [of_policy].into_iter().chain(by_launch.into_values()) {
-        let breaches = cases.into_iter().filter_map(|case| judge(file, sheet, rule, case));
+        let breaches = cases.into_iter().filter_map(|case| judge(file, output, rule, case));
         for group in templates::group(breaches) {
             let mut finding = finding(&group);
             if let Some(site) = group.worst().more.site {
                 finding.source = Some(location(site.file, site.launch.position));
                 finding.subject += &format!(" from {}", site.launch.function);
-                let caller = site.instance.caller.as_ref();
-                finding
-                    .details
-                    .extend(caller.map(|(path, line)| format!("as called from {path}:{line}")));
+                if let Some((path, line)) = &site.instance.caller {
+                    finding.details.push(format!("as called from {path}:{line}"));
+                }
             }
-            sheet.findings.push(finding);
+            output.findings.push(finding);
         }
     }
 }
 
 /// A launch that fits at its worst has met the requirement, and one that does not is not judged.
-fn record_worst_cases<'a>(file: &'a FileContext<'a>, sheet: &mut Sheet<'a>) {
-    let mut cases: Vec<LaunchCase> =
-        rivals(file, &file.other_sites.worst_cases).into_iter().flatten().collect();
-    let index = |case: &LaunchCase| case.site.map(|site| site.index);
-    let unfit: HashSet<_> = cases
-        .iter()
-        .filter(|case| case.obstacle().is_some() || case.doubt().is_some())
-        .map(index)
-        .collect();
-    cases.retain(|case| case.can_be_judged() && !unfit.contains(&index(case)));
-    for LaunchCase { settings, site, .. } in cases {
-        if let Some((site, sources)) =
-            site.zip(settings.requirement(&SOURCES)).filter(|_| sheet.level(settings).is_some())
+fn record_worst_cases<'a>(file: &'a FileContext<'a>, output: &mut RuleOutput<'a>) {
+    let cases = Vec::from_iter(rivals(file, &file.other_sites.worst_cases).into_iter().flatten());
+    let mut unfit = HashSet::new();
+    for case in &cases {
+        if let Some(site) = case.site
+            && (case.obstacle().is_some() || case.doubt().is_some())
         {
-            sheet.record(sources, Judged::other(site.index), Mark::Met);
+            unfit.insert(site.index);
+        }
+    }
+    for case in cases {
+        if let Some(site) = case.site
+            && !unfit.contains(&site.index)
+            && case.can_be_judged()
+            && let Some(sources) = case.settings.requirement(&SOURCES)
+            && output.level(case.settings).is_some()
+        {
+            output.record(sources, Judged::other(site.index), Mark::Met);
         }
     }
 }
 
 fn judge<'a>(
     file: &'a FileContext<'a>,
-    sheet: &mut Sheet<'a>,
+    output: &mut RuleOutput<'a>,
     rule: &LaunchRule<'a>,
     case: LaunchCase<'a>,
 ) -> Option<Breach<'a, LaunchCase<'a>>> {
     let LaunchCase { row, settings, site, .. } = case;
-    let level = sheet.level(settings)?;
+    let level = output.level(settings)?;
     let is_in_doubt = rule.judges_every_launch && case.doubt().is_some();
     let breach = (rule.test)(case, level);
     let mark = Mark::broken_if(breach.is_some());
@@ -207,11 +235,11 @@ fn judge<'a>(
         Some((site, _))
             if (site.certainty == Certainty::SharedOnly || is_in_doubt) && breach.is_none() => {}
         Some((site, sources)) if rule.judges_every_launch => {
-            sheet.record(sources, Judged::other(site.index), mark);
+            output.record(sources, Judged::other(site.index), mark);
         }
         _ => {
-            let written = settings.requirement(rule.key)?;
-            sheet.record(written, Judged::row(written, file, &row), mark);
+            let setting = settings.requirement(rule.key)?;
+            output.record(setting, Judged::row(setting, file, &row), mark);
         }
     }
     breach
@@ -220,14 +248,14 @@ fn judge<'a>(
 /// For each launch and GPU, the kernel that fares best of those that it may start.
 /// What fails for that one fails for certain.
 fn site_cases<'a>(file: &'a FileContext<'a>, sites: &'a [Site<'a>]) -> Vec<LaunchCase<'a>> {
-    let merit = |case: &LaunchCase| {
-        let warps = case.launch.occupancy().active_warps;
-        let merit = (!case.row.is_measured(), warps > 0, !case.lacks_opt_in(), warps);
-        case.broken_bound().is_none().then_some(merit)
-    };
-    let best =
-        rivals(file, sites).into_iter().filter_map(|cases| cases.into_iter().max_by_key(merit));
-    best.filter(LaunchCase::can_be_judged).collect()
+    let mut chosen = Vec::new();
+    for cases in rivals(file, sites) {
+        let best = cases
+            .into_iter()
+            .reduce(|best, case| if case.fares_as_well_as(&best) { case } else { best });
+        chosen.extend(best.filter(LaunchCase::can_be_judged));
+    }
+    chosen
 }
 
 /// For each launch and GPU, all the kernels that it may start.
@@ -239,7 +267,9 @@ pub(in crate::rules) fn rivals<'a>(
         return Vec::new();
     }
     let mut rows: HashMap<&Name, Vec<Row>> = HashMap::new();
-    file.code.rows().for_each(|row| rows.entry(row.kernel.name).or_default().push(row));
+    for row in file.code.rows() {
+        rows.entry(row.kernel.name).or_default().push(row);
+    }
     let origin = file
         .policy
         .top
@@ -276,7 +306,8 @@ fn distinct<'a>(
     file: &'a FileContext<'a>,
     rows: impl Iterator<Item = Row<'a>>,
 ) -> Vec<(Row<'a>, Gpu)> {
-    let (mut distinct, mut places) = (Vec::new(), HashMap::new());
+    let mut distinct = Vec::new();
+    let mut places = HashMap::new();
     for row in rows {
         let it = row.function;
         let figures =
@@ -286,8 +317,11 @@ fn distinct<'a>(
             let key =
                 (figures, it.has_huge_stack(), row.is_measured(), row.slot.target, selection, gpu);
             let place = *places.entry(key).or_insert(distinct.len());
-            distinct.extend((place == distinct.len()).then_some((row, gpu)));
-            distinct[place].0 = row;
+            if place == distinct.len() {
+                distinct.push((row, gpu));
+            } else {
+                distinct[place] = (row, gpu);
+            }
         }
     }
     distinct
@@ -307,65 +341,73 @@ pub(in crate::rules) fn launch_of(row: &Row, gpu: Gpu, block_size: u32) -> Launc
 /// Each measured image on every listed GPU that would pick it or, with no list, on its own SM.
 fn policy_cases<'a>(
     file: &'a FileContext<'a>,
-    sheet: &mut Sheet<'a>,
+    output: &mut RuleOutput<'a>,
     rule: &LaunchRule<'a>,
 ) -> Vec<LaunchCase<'a>> {
     let mut cases = Vec::new();
     for row in file.code.rows() {
         let settings = file.settings_of(&row);
-        let Some(written) = settings.requirement(rule.key) else { continue };
-        if sheet.level(settings).is_none() {
+        let Some(setting) = settings.requirement(rule.key) else { continue };
+        if output.level(settings).is_none() {
             continue;
         }
-        if sheet.measure(file, row, written, Resource::Registers).is_none() {
+        if output.measure(file, row, setting, Resource::Registers).is_none() {
             let is_beside_a_cubin = row.figure(Resource::Registers).is_ok();
-            let is_picked =
-                || settings.get(&GPUS).is_some() && !gpus_of(file, &row, settings).is_empty();
-            if is_beside_a_cubin && is_picked() {
+            if is_beside_a_cubin
+                && settings.get(&GPUS).is_some()
+                && !gpus_of(file, &row, settings).is_empty()
+            {
                 if (rule.could_break)(&row, settings) {
-                    sheet.cannot_measure(Unknown {
+                    output.cannot_measure(Unknown {
                         file,
                         row,
-                        written,
+                        setting,
                         reason: COMPILED_ON_THE_GPU,
                     });
                 } else {
-                    sheet.record(written, Judged::row(written, file, &row), Mark::Met);
+                    output.record(setting, Judged::row(setting, file, &row), Mark::Met);
                 }
             }
             continue;
         }
         let asked = settings.get(&BLOCK_SIZE);
-        let origin = asked.as_ref().map(|asked| &asked.written.origin);
+        let origin = asked.as_ref().map(|asked| &asked.setting.origin);
         let bounded =
             asked.map(|asked| *asked.value).into_iter().chain(row.function.max_threads).min();
         for gpu in gpus_of(file, &row, settings) {
-            let launch = |block_size| launch_of(&row, gpu, block_size);
-            let usual = USUAL_BLOCK_SIZES.into_iter().map(launch);
-            let best = || usual.max_by_key(|launch| launch.occupancy().active_warps);
-            let launch = row.function.required_threads.or(bounded).map(launch).or_else(best);
-            cases.extend(launch.map(|launch| LaunchCase {
-                row,
-                settings,
-                gpu,
-                launch,
-                origin,
-                site: None,
-            }));
+            let launch = match row.function.required_threads.or(bounded) {
+                Some(block_size) => launch_of(&row, gpu, block_size),
+                None => best_usual_launch(&row, gpu),
+            };
+            cases.push(LaunchCase { row, settings, gpu, launch, origin, site: None });
         }
     }
     cases
 }
 
+fn best_usual_launch(row: &Row, gpu: Gpu) -> LaunchNeeds {
+    let [mut best, larger @ ..] = USUAL_BLOCK_SIZES.map(|size| launch_of(row, gpu, size));
+    for launch in larger {
+        if launch.occupancy().active_warps >= best.occupancy().active_warps {
+            best = launch;
+        }
+    }
+    best
+}
 pub(in crate::rules) fn gpus_of(file: &FileContext, row: &Row, settings: Settings) -> Vec<Gpu> {
     if settings.get(&GPUS).is_none() {
         return vec![row.slot.target.device().into()];
     }
-    let picks_this = |gpu: &Gpu| {
+    let mut gpus = Vec::new();
+    for (gpu, _) in settings.required_gpus() {
         let loading =
-            load(Some(row.set.code(Some(row.kernel))), &file.code.host, settings.machine(*gpu));
+            load(Some(row.set.code(Some(row.kernel))), &file.code.host, settings.machine(gpu));
         // A pool can hold several images for one target, and host code may load any of them.
-        loading.image.is_some_and(|image| image.target == row.slot.target) && !loading.is_unused()
-    };
-    settings.required_gpus().map(|(gpu, _)| gpu).filter(picks_this).collect()
+        if loading.image.is_some_and(|image| image.target == row.slot.target)
+            && !loading.is_unused()
+        {
+            gpus.push(gpu);
+        }
+    }
+    gpus
 }

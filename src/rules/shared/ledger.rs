@@ -1,26 +1,31 @@
 //! The record of what each requirement judged. A pass rests on it.
+//!
+//! A rule marks each kernel, module or file that it held to a requirement as met, broken or unmeasured.
+//! Under `gpus: [T4, H100]`, a run in which no mark names `T4` has not checked it, and `idle-requirement`
+//! says so. A rule writes to a `RuleOutput` of its own, so that rules run in parallel, and the marks of
+//! all of them are then gathered in one `Ledger`.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 
 use super::context::FileContext;
 use super::finding::Finding;
 use super::rule::Rule;
 use crate::device_code::{ImageSet, Kernel, NoFigure, Row};
 use crate::diagnostic::{Level, Origin};
-use crate::input::Place;
+use crate::input::{Binary, Place};
 use crate::inventory::resource::Resource;
-use crate::policy::{Counted, Policy, Settings, Written};
+use crate::policy::{Counted, LevelSetting, Policy, Setting, Settings};
 
 /// A requirement, or one item of its list.
 #[derive(Clone, Copy)]
-pub(in crate::rules) struct Asked<'a> {
-    pub written: &'a Written,
+pub(in crate::rules) struct Requirement<'a> {
+    pub setting: &'a Setting,
     pub item: Option<usize>,
 }
 
-impl<'a> From<&'a Written> for Asked<'a> {
-    fn from(written: &'a Written) -> Self {
-        Self { written, item: None }
+impl<'a> From<&'a Setting> for Requirement<'a> {
+    fn from(setting: &'a Setting) -> Self {
+        Self { setting, item: None }
     }
 }
 
@@ -51,12 +56,12 @@ impl Judged {
 
     /// The kernel, its module or its file, whichever the requirement counts.
     pub fn code(
-        written: &Written,
+        setting: &Setting,
         file: &FileContext,
         set: &ImageSet,
         kernel: Option<&Kernel>,
     ) -> Self {
-        let counts = written.demand.as_ref().map(|demand| demand.counts);
+        let counts = setting.demand.as_ref().map(|demand| demand.counts);
         let file = file.index as u32;
         match (counts, kernel) {
             (Some(Counted::Kernels), Some(kernel)) => {
@@ -69,8 +74,8 @@ impl Judged {
         }
     }
 
-    pub fn row(written: &Written, file: &FileContext, row: &Row) -> Self {
-        Self::code(written, file, row.set, Some(row.kernel))
+    pub fn row(setting: &Setting, file: &FileContext, row: &Row) -> Self {
+        Self::code(setting, file, row.set, Some(row.kernel))
     }
 }
 
@@ -92,22 +97,44 @@ impl Mark {
 pub(in crate::rules) struct Unknown<'a> {
     pub file: &'a FileContext<'a>,
     pub row: Row<'a>,
-    pub written: &'a Written,
+    pub setting: &'a Setting,
     pub reason: NoFigure,
 }
 
 #[derive(Default)]
 pub(in crate::rules) struct Ledger<'a> {
-    marks: Vec<(u32, Judged, Mark)>,
-    /// The ids of the requirements that judged something, and of their items that did.
-    applied: HashSet<(usize, Option<usize>)>,
+    marks: Vec<Entry>,
+    /// The requirements that judged something, and their items that did.
+    applied: HashSet<RequirementId>,
     /// The ids of the entries of `rules` that a rule took its level from.
     consulted: HashSet<usize>,
+    /// The rules that took a level for something that the build no longer has.
+    about_the_absent: HashSet<&'static str>,
     pub unknown: Vec<Unknown<'a>>,
 }
 
+/// Sorted, those for one thing under one setting stand together, with the mark that stands last.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Entry {
+    setting: u32,
+    judged: Judged,
+    mark: Mark,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct RequirementId {
+    setting: usize,
+    item: Option<usize>,
+}
+
+impl Requirement<'_> {
+    fn id(self) -> RequirementId {
+        RequirementId { setting: self.setting.id, item: self.item }
+    }
+}
+
 /// All that one rule says of one file, or of the build.
-pub(in crate::rules) struct Sheet<'a> {
+pub(in crate::rules) struct RuleOutput<'a> {
     pub rule: &'static Rule,
     pub findings: Vec<Finding>,
     pub notes: Vec<String>,
@@ -116,13 +143,25 @@ pub(in crate::rules) struct Sheet<'a> {
     /// Lint findings in functions that the change does not touch.
     pub untouched: usize,
     ledger: Ledger<'a>,
-    last_applied: Option<(usize, Option<usize>)>,
+    last_applied: Option<RequirementId>,
 }
 
-impl<'a> Sheet<'a> {
+impl<'a> RuleOutput<'a> {
     pub fn new(rule: &'static Rule) -> Self {
-        let (findings, notes, ledger) = Default::default();
-        Self { rule, findings, notes, excused: 0, untouched: 0, ledger, last_applied: None }
+        Self {
+            rule,
+            findings: Vec::new(),
+            notes: Vec::new(),
+            excused: 0,
+            untouched: 0,
+            ledger: Ledger::default(),
+            last_applied: None,
+        }
+    }
+
+    /// Says that the rule's levels can be for what is gone from the build, which no selector is seen to match.
+    pub fn is_about_the_absent(&mut self) {
+        self.ledger.about_the_absent.insert(self.rule.id);
     }
 
     /// The rule's level under these settings; `None` if it is off.
@@ -130,45 +169,52 @@ impl<'a> Sheet<'a> {
         self.chosen_level(settings).unwrap_or(self.rule.default.level())
     }
 
-    /// Like `level`, but `None` if the policy leaves it at its default.
-    pub fn chosen_level(&mut self, settings: Settings) -> Option<Option<Level>> {
-        let written = settings.level_of(self.rule.id)?;
-        self.ledger.consulted.insert(written.id);
-        Some(written.level)
+    /// Like `level`, for a finding whose usual level is not the rule's. A level in the policy holds for all.
+    pub fn level_or(&mut self, settings: Settings, usual: Level) -> Option<Level> {
+        self.chosen_level(settings).unwrap_or(Some(usual))
     }
 
-    pub fn record(&mut self, asked: impl Into<Asked<'a>>, judged: Judged, mark: Mark) {
-        let asked = asked.into();
-        self.count(asked.written, judged, mark);
-        self.apply(asked);
+    /// Like `level`, but `None` if the policy leaves it at its default.
+    pub fn chosen_level(&mut self, settings: Settings) -> Option<Option<Level>> {
+        let setting = settings.level_of(self.rule.id)?;
+        self.ledger.consulted.insert(setting.id);
+        Some(setting.level)
+    }
+
+    pub fn record(&mut self, requirement: impl Into<Requirement<'a>>, judged: Judged, mark: Mark) {
+        let requirement = requirement.into();
+        self.count(requirement.setting, judged, mark);
+        self.apply(requirement);
     }
 
     /// Counts something for which no finding will speak, and so leaves its requirement idle.
-    pub fn count(&mut self, written: &Written, judged: Judged, mark: Mark) {
+    pub fn count(&mut self, setting: &Setting, judged: Judged, mark: Mark) {
+        let setting = setting.id as u32;
         match self.ledger.marks.last_mut() {
-            Some((id, last, worst)) if (*id, *last) == (written.id as u32, judged) => {
-                *worst = mark.max(*worst);
+            Some(last) if last.setting == setting && last.judged == judged => {
+                last.mark = last.mark.max(mark)
             }
-            _ => self.ledger.marks.push((written.id as u32, judged, mark)),
+            _ => self.ledger.marks.push(Entry { setting, judged, mark }),
         }
     }
 
-    fn apply(&mut self, Asked { written, item }: Asked) {
-        if self.last_applied.replace((written.id, item)) != Some((written.id, item)) {
-            self.ledger.applied.extend([(written.id, None), (written.id, item)]);
+    fn apply(&mut self, requirement: Requirement) {
+        let id = requirement.id();
+        if self.last_applied.replace(id) != Some(id) {
+            self.ledger.applied.extend([RequirementId { item: None, ..id }, id]);
         }
     }
 
-    /// The figure that `written` is to be judged on. One that is not known goes to the ledger.
+    /// The figure that `setting` is to be judged on. One that is not known goes to the ledger.
     pub fn measure(
         &mut self,
         file: &'a FileContext<'a>,
         row: Row<'a>,
-        written: &'a Written,
+        setting: &'a Setting,
         resource: Resource,
     ) -> Option<u64> {
         row.figure(resource).unwrap_or_else(|reason| {
-            self.cannot_measure(Unknown { file, row, written, reason });
+            self.cannot_measure(Unknown { file, row, setting, reason });
             None
         })
     }
@@ -181,6 +227,11 @@ impl<'a> Sheet<'a> {
     /// A finding of this rule, which is not filed yet.
     pub fn finding(&self, place: &Place, level: Level, message: impl Into<String>) -> Finding {
         Finding { place: Some(place.clone()), ..Finding::new(self.rule, level, message) }
+    }
+
+    /// Like `finding`, about the way in which a binary was built.
+    pub fn finding_in(&self, binary: &Binary, level: Level, message: impl Into<String>) -> Finding {
+        Finding::in_binary(self.rule, binary, level, message)
     }
 }
 
@@ -201,17 +252,18 @@ fn absorb<T>(all: &mut Vec<T>, more: Vec<T>) {
 }
 
 impl<'a> Ledger<'a> {
-    pub fn take_from(&mut self, sheet: &mut Sheet<'a>) {
-        let Self { marks, applied, consulted, unknown } = std::mem::take(&mut sheet.ledger);
+    pub fn take_from(&mut self, output: &mut RuleOutput<'a>) {
+        let Self { marks, applied, consulted, about_the_absent, unknown } =
+            std::mem::take(&mut output.ledger);
         absorb(&mut self.marks, marks);
         self.applied.extend(applied);
         self.consulted.extend(consulted);
+        self.about_the_absent.extend(about_the_absent);
         absorb(&mut self.unknown, unknown);
     }
 
-    pub fn was_applied(&self, asked: impl Into<Asked<'a>>) -> bool {
-        let Asked { written, item } = asked.into();
-        self.applied.contains(&(written.id, item))
+    pub fn was_applied(&self, requirement: impl Into<Requirement<'a>>) -> bool {
+        self.applied.contains(&requirement.into().id())
     }
 
     pub fn has_judged_anything(&self) -> bool {
@@ -222,31 +274,35 @@ impl<'a> Ledger<'a> {
         self.consulted.contains(&level_id)
     }
 
+    pub fn may_be_for_the_absent(&self, level: &LevelSetting) -> bool {
+        self.was_consulted(level.id) && self.about_the_absent.contains(level.rule)
+    }
+
     /// One for each requirement, in the order in which they were written.
     pub fn tallies(mut self, policy: &Policy) -> Vec<Tally> {
+        let mut tallies = BTreeMap::new();
+        for setting in policy.requirements() {
+            let Some(demand) = &setting.demand else { continue };
+            let tally = Tally {
+                key: setting.key.info().path(),
+                origin: setting.origin.clone(),
+                counts: demand.counts,
+                met: 0,
+                broken: 0,
+                unmeasured: 0,
+            };
+            tallies.insert(setting.id as u32, tally);
+        }
         self.marks.sort();
-        let mut totals: HashMap<u32, [usize; 3]> = HashMap::new();
-        for marks in self.marks.chunk_by(|a, b| a.0 == b.0) {
-            let total = totals.entry(marks[0].0).or_default();
-            for marks in marks.chunk_by(|a, b| a.1 == b.1) {
-                total[marks[marks.len() - 1].2 as usize] += 1;
+        for entries in self.marks.chunk_by(|a, b| a.setting == b.setting && a.judged == b.judged) {
+            let Entry { setting, mark, .. } = entries[entries.len() - 1];
+            let Some(tally) = tallies.get_mut(&setting) else { continue };
+            match mark {
+                Mark::Met => tally.met += 1,
+                Mark::Unmeasured => tally.unmeasured += 1,
+                Mark::Broken => tally.broken += 1,
             }
         }
-        let mut requirements: Vec<&Written> = policy.requirements().collect();
-        requirements.sort_by_key(|written| written.id);
-        let tally = |written: &Written| {
-            let [met, unmeasured, broken] =
-                totals.get(&(written.id as u32)).copied().unwrap_or_default();
-            let (key, origin) = (written.key.info().path(), written.origin.clone());
-            Some(Tally {
-                key,
-                origin,
-                counts: written.demand.as_ref()?.counts,
-                met,
-                broken,
-                unmeasured,
-            })
-        };
-        requirements.into_iter().filter_map(tally).collect()
+        tallies.into_values().collect()
     }
 }

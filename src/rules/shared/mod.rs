@@ -27,7 +27,7 @@ pub(super) mod usage;
 pub(super) mod prelude {
     pub(in crate::rules) use super::context::{BuildContext, FileContext, HostContext};
     pub(in crate::rules) use super::finding::Finding;
-    pub(in crate::rules) use super::ledger::{Judged, Ledger, Mark, Sheet};
+    pub(in crate::rules) use super::ledger::{Judged, Ledger, Mark, RuleOutput};
     pub(in crate::rules) use super::rule::{Check, DefaultLevel, Example, Page, Reads, Rule};
     pub(in crate::rules) use crate::parse::Depth;
     pub(in crate::rules) use crate::policy::{Counted, Demand, Key, Selectors, Settings, Shape};

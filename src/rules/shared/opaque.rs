@@ -1,45 +1,50 @@
 //! Code whose kernels cannot be listed is unmeasured under every requirement on kernels.
 
 use super::context::FileContext;
-use super::keys::BASELINE;
-use super::ledger::{Asked, Judged, Mark, Sheet};
+use super::ledger::{Judged, Mark, Requirement, RuleOutput};
 use crate::diagnostic::Level;
 use crate::gpu::Arch;
-use crate::policy::{AnyKey, Counted, Written};
+use crate::policy::{Counted, Demand};
 
-/// Records one module, built for `archs` if those are known. Gives the level of the sheet's rule
-/// for it, or `None` if that is off or no requirement holds. Those that are `spared` are only counted.
+/// Records one module, built for `archs` if those are known. Gives the level of the output's rule for
+/// it, or `None` if that is off or no requirement holds. Where it `is_linked_at_run_time`, the
+/// requirements on coverage are only counted.
 pub(in crate::rules) fn record<'a>(
     file: &'a FileContext<'a>,
-    sheet: &mut Sheet<'a>,
+    output: &mut RuleOutput<'a>,
     module: Judged,
     archs: &[Arch],
-    spared: &[&dyn AnyKey],
+    is_linked_at_run_time: bool,
 ) -> Option<Level> {
     let merged = file.matched.selection(&file.matched.globs_for_any_kernel()).merged;
-    let general = merged.settings();
-    let at_archs = archs.iter().map(|&arch| general.at(arch));
-    let mut gravest = None;
-    for settings in at_archs.chain(archs.is_empty().then_some(general)) {
-        let level = sheet.level(settings);
-        for written in merged.requirements_under(settings) {
-            let Some(judged) = counted(file, written, module) else { continue };
-            sheet.count(written, judged, Mark::Unmeasured);
-            if level.is_some() && !spared.iter().any(|&key| written.is(key)) {
-                gravest = gravest.into_iter().chain(level).min();
-                let items = written.demand.iter().flat_map(|demand| 0..demand.items.len());
-                for item in items.map(Some).chain([None]) {
-                    sheet.record(Asked { written, item }, judged, Mark::Unmeasured);
-                }
+    let mut all_settings = Vec::from_iter(archs.iter().map(|&arch| merged.settings().at(arch)));
+    if archs.is_empty() {
+        all_settings.push(merged.settings());
+    }
+    let mut levels = Vec::new();
+    for settings in all_settings {
+        let level = output.level(settings);
+        for setting in merged.requirements_under(settings) {
+            let Some(demand) = &setting.demand else { continue };
+            let Some(judged) = counted(file, demand, module) else { continue };
+            output.count(setting, judged, Mark::Unmeasured);
+            let Some(level) = level else { continue };
+            if is_linked_at_run_time && demand.is_of_coverage {
+                continue;
             }
+            levels.push(level);
+            for item in 0..demand.items.len() {
+                output.record(Requirement { setting, item: Some(item) }, judged, Mark::Unmeasured);
+            }
+            output.record(setting, judged, Mark::Unmeasured);
         }
     }
-    gravest
+    levels.into_iter().min()
 }
-
-fn counted(file: &FileContext, written: &Written, module: Judged) -> Option<Judged> {
-    match written.demand.as_ref()?.counts {
+fn counted(file: &FileContext, demand: &Demand, module: Judged) -> Option<Judged> {
+    match demand.counts {
         Counted::Kernels | Counted::Modules => Some(module),
-        _ => written.is(&BASELINE).then(|| Judged::file(file)),
+        Counted::Files if demand.is_of_coverage => Some(Judged::file(file)),
+        _ => None,
     }
 }

@@ -1,26 +1,26 @@
 //! Findings about the policy itself.
 
 use super::finding::Finding;
-use super::ledger::Sheet;
+use super::ledger::RuleOutput;
 use crate::diagnostic::Level;
 use crate::policy::{Override, Policy};
 
 /// An override can set the level of what is said about itself.
 pub(in crate::rules) fn level(
     policy: &Policy,
-    sheet: &Sheet,
+    output: &RuleOutput,
     item: Option<&Override>,
 ) -> Option<Level> {
     let layers = item.map(|item| &item.layer).into_iter().chain([&policy.top]);
     let mut levels = layers.flat_map(|layer| &layer.levels);
     levels
-        .find(|level| level.rule == sheet.rule.id)
-        .map_or(sheet.rule.default.level(), |set| set.level)
+        .find(|level| level.rule == output.rule.id)
+        .map_or(output.rule.default.level(), |set| set.level)
 }
 
 pub(in crate::rules) fn finding(
     policy: &Policy,
-    sheet: &Sheet,
+    output: &RuleOutput,
     item: &Override,
     message: String,
 ) -> Option<Finding> {
@@ -28,7 +28,7 @@ pub(in crate::rules) fn finding(
         origin: Some(item.origin.clone()),
         subject: item.selectors.clone(),
         details: Vec::from_iter(item.reason.iter().map(|reason| format!("its reason: {reason}"))),
-        ..Finding::new(sheet.rule, level(policy, sheet, Some(item))?, message)
+        ..Finding::new(output.rule, level(policy, output, Some(item))?, message)
     })
 }
 

@@ -3,12 +3,12 @@
 use std::fmt;
 
 use super::context::{BuildContext, FileContext, HostContext};
-use super::ledger::{Ledger, Sheet};
+use super::ledger::{Ledger, RuleOutput};
 use crate::diagnostic::Level;
 use crate::input::Discovery;
 use crate::inventory::{Image, Inventory, Module};
 use crate::parse::Depth;
-use crate::policy::{AnyKey, Policy, Selectors, Settings, Written};
+use crate::policy::{AnyKey, Policy, Selectors, Setting, Settings};
 
 pub(crate) struct Rule {
     pub id: &'static str,
@@ -88,9 +88,9 @@ pub(in crate::rules) enum Reads {
     },
 }
 
-pub(in crate::rules) type FileCheck = for<'a> fn(&'a FileContext<'a>, &mut Sheet<'a>);
-pub(in crate::rules) type HostCheck = for<'a> fn(&'a HostContext<'a>, &mut Sheet<'a>);
-pub(in crate::rules) type BuildCheck = for<'a> fn(&'a BuildContext<'a>, &mut Sheet<'a>);
+pub(in crate::rules) type FileCheck = for<'a> fn(&'a FileContext<'a>, &mut RuleOutput<'a>);
+pub(in crate::rules) type HostCheck = for<'a> fn(&'a HostContext<'a>, &mut RuleOutput<'a>);
+pub(in crate::rules) type BuildCheck = for<'a> fn(&'a BuildContext<'a>, &mut RuleOutput<'a>);
 
 pub(in crate::rules) enum Check {
     /// For each file with device code.
@@ -103,7 +103,7 @@ pub(in crate::rules) enum Check {
     /// One of those, and then one for what no single file has.
     AndBuild(&'static Check, BuildCheck),
     /// Runs after the others, and after those of its kind that are listed before it.
-    Ledger(for<'a> fn(&'a BuildContext<'a>, &Ledger<'a>, &mut Sheet<'a>)),
+    Ledger(for<'a> fn(&'a BuildContext<'a>, &Ledger<'a>, &mut RuleOutput<'a>)),
 }
 
 impl fmt::Display for Rule {
@@ -116,10 +116,14 @@ impl Rule {
     /// Whether it runs where these requirements hold.
     pub(in crate::rules) fn runs_under<'a>(
         &self,
-        mut requirements: impl Iterator<Item = &'a Written>,
+        mut requirements: impl Iterator<Item = &'a Setting>,
     ) -> bool {
         self.keys.is_empty()
             || matches!(self.reads, Reads::Toolkit | Reads::Imports)
-            || requirements.any(|written| self.keys.iter().any(|&key| written.is(key)))
+            || requirements.any(|setting| self.reads_key(setting.key))
+    }
+
+    pub(in crate::rules) fn reads_key(&self, key: &dyn AnyKey) -> bool {
+        self.keys.iter().any(|&own| std::ptr::addr_eq(own, key))
     }
 }

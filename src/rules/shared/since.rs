@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::context::{BaselinePair, FileContext};
-use super::gaps::Trial;
+use super::gaps::KernelChecker;
 use super::gpu_gaps::OnGpu;
 use crate::baseline::Known;
 use crate::gpu::{Gpu, Machine};
@@ -32,31 +32,25 @@ impl<'a> SinceBaseline<'a> {
     }
 
     /// For the GPUs on which the kernel worked.
-    pub fn changes<C, T>(&mut self, trial: &Trial<'a, '_, C, T>) -> Vec<(OnGpu<'a>, Change)> {
+    pub fn changes<C, T>(
+        &mut self,
+        checker: &KernelChecker<'a, '_, C, T>,
+    ) -> Vec<(OnGpu<'a>, Change)> {
         let mut changes = Vec::new();
-        let Trial { set, settings, .. } = *trial;
-        let Some(kernel) = trial.kernel else { return changes };
+        let KernelChecker { set, settings, .. } = *checker;
+        let Some(kernel) = checker.kernel else { return changes };
         let BaselinePair { known, now, .. } = self.pair;
         if set.code(Some(kernel)).form == Form::PtxString && !known.file.recorded.load {
             return changes;
         }
         let old = known.kernel(kernel.name.identity());
-        for &gpu in self.gpus.iter().filter(|&&gpu| settings.requires_gpu(gpu)) {
+        for gpu in self.gpus.clone().into_iter().filter(|&gpu| settings.requires_gpu(gpu)) {
             let machine = settings.machine(gpu);
             let [before, of_template] = match old {
                 Some(old) => [load_copies(old.codes(), &known.file.host, machine), None],
                 // A new instantiation may be meant for some GPUs only, so its template answers for it.
                 // For a new template, the file does.
-                None => {
-                    let name =
-                        Some(kernel.name.template()).filter(|it| !known.template(it).is_empty());
-                    let best = |side: &Known| {
-                        side.file
-                            .best(name.map_or(&side.file.kernels, |it| side.template(it)), machine)
-                    };
-                    let entry = self.templates.entry((name, machine));
-                    *entry.or_insert_with(|| [best(known), best(&self.now)])
-                }
+                None => self.best_of_template(kernel.name.template(), machine),
             };
             let Some(before) = before.filter(|before| before.reach().is_some()) else { continue };
             let mut served = self.file.serve(&now.host, set, Some(kernel), machine);
@@ -68,6 +62,18 @@ impl<'a> SinceBaseline<'a> {
             }
         }
         changes
+    }
+
+    /// In the baseline and now.
+    fn best_of_template(&mut self, template: &'a str, machine: Machine) -> [Option<Loading>; 2] {
+        let known = &self.pair.known;
+        let name = if known.template(template).is_empty() { None } else { Some(template) };
+        *self.templates.entry((name, machine)).or_insert_with(|| {
+            [known, &self.now].map(|side| match name {
+                Some(name) => side.file.best(side.template(name), machine),
+                None => side.file.best(&side.file.kernels, machine),
+            })
+        })
     }
 }
 

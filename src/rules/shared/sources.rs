@@ -32,7 +32,7 @@ impl CheckedSources {
         let lint = policy.top.get(&LINT).filter(|lint| *lint.value);
         match (policy.top.get(&SOURCES), &lint) {
             (Some(globs), _) => sources.read_listed(policy, globs.value),
-            (None, Some(lint)) => sources.read_working_directory(policy, &lint.written.origin),
+            (None, Some(lint)) => sources.read_working_directory(policy, &lint.setting.origin),
             (None, None) => return Self::default(),
         }
         let mode = if lint.is_some() { AnalysisMode::Full } else { AnalysisMode::Launches };

@@ -55,11 +55,25 @@ impl<'a> Evidence<'a> {
         }
         let mut counts: Vec<_> = counts.into_iter().collect();
         counts.sort_by_key(|&(_, count)| Reverse(count));
-        let line = |((template, stub), count): &((String, Stub), usize)| {
-            let real = stub.real.map(|real| format!(", and works in {real}")).unwrap_or_default();
-            let (count, template) = (prose::number(count), shorten(template, NAME_WIDTH));
-            format!("{count:>5} × {template}: {} in {}{real}", stub.class.described(), stub.image)
-        };
-        finding.details = prose::first(5, "template", counts.iter().map(line));
+
+        finding.details = prose::first(
+            5,
+            "template",
+            counts.iter().map(|((template, stub), count)| line(template, *stub, *count)),
+        );
     }
+}
+
+fn line(template: &str, stub: Stub, count: usize) -> String {
+    let template = shorten(template, NAME_WIDTH);
+    let mut line = format!(
+        "{:>5} × {template}: {} in {}",
+        prose::number(count),
+        stub.class.described(),
+        stub.image
+    );
+    if let Some(real) = stub.real {
+        line += &format!(", and works in {real}");
+    }
+    line
 }

@@ -62,8 +62,12 @@ pub(in crate::rules) fn group<'a, T>(
     }
     let mut groups: Vec<_> = groups.into_values().map(TemplateGroup).collect();
     for TemplateGroup(breaches) in &mut groups {
-        let key = |breach: &Breach<'a, T>| (breach.row.kernel.name, breach.row.slot.target);
-        breaches.sort_by(|a, b| b.gravity.total_cmp(&a.gravity).then_with(|| key(a).cmp(&key(b))));
+        breaches.sort_by(|a, b| {
+            let by_gravity = b.gravity.total_cmp(&a.gravity);
+            by_gravity
+                .then_with(|| a.row.kernel.name.cmp(b.row.kernel.name))
+                .then(a.row.slot.target.cmp(&b.row.slot.target))
+        });
     }
     groups.sort_by(|a, b| b.worst().gravity.total_cmp(&a.worst().gravity));
     groups
@@ -102,11 +106,15 @@ impl<'a, T> TemplateGroup<'a, T> {
         let mut positions = HashMap::new();
         // Several modules can hold the same instantiation; its worst stands for it.
         let mut seen = HashSet::new();
-        let breaches = self.0.iter().filter(|breach| {
-            seen.insert((breach.row.kernel.name, breach.row.slot.target, breach.limit.to_bits()))
-        });
         let mut kernels = Vec::new();
-        for breach in breaches {
+        for breach in &self.0 {
+            if !seen.insert((
+                breach.row.kernel.name,
+                breach.row.slot.target,
+                breach.limit.to_bits(),
+            )) {
+                continue;
+            }
             let at = *positions.entry(breach.row.kernel.name).or_insert(by_kernel.len());
             by_kernel.resize_with(by_kernel.len().max(at + 1), Vec::new);
             by_kernel[at].push(breach);
@@ -115,37 +123,43 @@ impl<'a, T> TemplateGroup<'a, T> {
         const SHOWN: usize = 3;
         let names = by_kernel.iter().take(SHOWN + 1).map(|breaches| breaches[0].row.kernel.name);
         let names = shorten_apart(&apart(&Vec::from_iter(names)), NAME_WIDTH);
-        let line = |(at, breaches): (usize, &Vec<&Breach<T>>)| {
-            let worst = figure(breaches[0]);
-            let (same, other): (Vec<&&Breach<T>>, Vec<_>) =
-                breaches.iter().partition(|breach| figure(breach) == worst);
-            let mut images: Vec<_> = same.iter().map(|breach| breach.row.slot.target).collect();
-            images.dedup();
-            let others = if other.is_empty() {
-                String::new()
-            } else {
-                format!(" (the worst of {})", breaches.len())
-            };
-            let images = match &images[..] {
-                [first, .., last] if images.len() > 3 => {
-                    format!("{} images, {first} to {last}", images.len())
-                }
-                _ => prose::join(images, " "),
-            };
-            format!("{worst} on {images}{others}: {}", names[at])
-        };
+        let lines = by_kernel
+            .iter()
+            .enumerate()
+            .map(|(at, it)| format!("{}: {}", worst_images(it, &figure), names[at]));
         let worst = self.worst();
         Finding {
-            details: prose::first(SHOWN, "instantiation", by_kernel.iter().enumerate().map(line)),
+            details: prose::first(SHOWN, "instantiation", lines),
             subject: worst.row.kernel.name.template().into(),
             origin: Some(worst.origin.clone()),
             kernels,
-            place: Some(file.place().clone()),
-            ..Finding::new(rule, worst.level, message)
+            ..file.finding(rule, worst.level, message)
         }
     }
 }
 
+/// `168 registers on sm_80 sm_90 (the worst of 3)`, for the breaches of one kernel.
+fn worst_images<T>(breaches: &[&Breach<T>], figure: impl Fn(&Breach<T>) -> String) -> String {
+    let worst = figure(breaches[0]);
+    let mut images = Vec::new();
+    for breach in breaches {
+        if figure(breach) == worst {
+            images.push(breach.row.slot.target);
+        }
+    }
+    let has_others = images.len() < breaches.len();
+    images.dedup();
+    let mut line = match &images[..] {
+        [first, .., last] if images.len() > 3 => {
+            format!("{worst} on {} images, {first} to {last}", images.len())
+        }
+        _ => format!("{worst} on {}", prose::join(images, " ")),
+    };
+    if has_others {
+        line += &format!(" (the worst of {})", breaches.len());
+    }
+    line
+}
 impl<T> Breach<'_, T> {
     fn fact(&self) -> KernelFact {
         KernelFact {

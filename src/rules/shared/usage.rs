@@ -32,14 +32,19 @@ impl Usage {
         if policy.overrides.is_empty() {
             return usage;
         }
-        files.iter().for_each(|file| usage.add_file(file));
+        for file in files {
+            usage.add_file(file);
+        }
         // An override may be for a package as a whole, such as one with no device code.
         let opened = build.opened.iter().map(|opened| &opened.place);
         for place in opened.chain(build.matches.iter().map(|matched| &matched.place)) {
             let matched = policy.match_file(place);
             usage.file_globs.extend(matched.file_globs);
-            let is_plain = |&at: &usize| policy.overrides[at].sm.is_empty();
-            usage.overrides.extend(matched.whole.into_iter().filter(is_plain));
+            for index in matched.whole {
+                if policy.overrides[index].sm.is_empty() {
+                    usage.overrides.insert(index);
+                }
+            }
         }
         for place in build.without_code() {
             usage.file_globs.extend(policy.match_file(place).file_globs);
@@ -51,7 +56,7 @@ impl Usage {
     /// Whether its selectors matched, or a rule found some other use for one of its settings.
     pub fn is_used(&self, index: usize, item: &Override, ledger: &Ledger) -> bool {
         self.overrides.contains(&index)
-            || item.layer.written.iter().any(|written| ledger.was_applied(written))
+            || item.layer.settings.iter().any(|setting| ledger.was_applied(setting))
             || item.layer.levels.iter().any(|level| ledger.was_consulted(level.id))
     }
 
@@ -61,14 +66,18 @@ impl Usage {
         let selections = &file.selections.all;
         let mut archs: Vec<BTreeSet<Arch>> = vec![BTreeSet::new(); selections.len()];
         archs[0].extend(file.code.file.inventory.images().filter_map(|image| image.arch));
-        for (set, kernel) in file.code.kernels().take_while(|_| selections.len() > 1) {
-            let built = set.builds(kernel).map(|(slot, _)| slot.target.arch());
-            archs[file.selections.index_of(Some(kernel.index))].extend(built);
+        if selections.len() > 1 {
+            for (set, kernel) in file.code.kernels() {
+                let built = set.builds(kernel).map(|(slot, _)| slot.target.arch());
+                archs[file.selections.index_of(Some(kernel.index))].extend(built);
+            }
         }
         for (selection, archs) in selections.iter().zip(&archs) {
             for &index in &selection.overrides {
                 let selectors = &file.policy.overrides[index].sm;
-                self.overrides.extend(selectors.is_empty().then_some(index));
+                if selectors.is_empty() {
+                    self.overrides.insert(index);
+                }
                 for (at, selector) in selectors.iter().enumerate() {
                     if archs.iter().any(|&arch| selector.matches(arch)) {
                         self.overrides.insert(index);
@@ -81,26 +90,30 @@ impl Usage {
 
     /// In the sources, an override can only set the level of a lint rule.
     fn add_sources(&mut self, policy: &Policy, sources: &CheckedSources) {
-        let is_lint = |id: &str| {
-            rules::find(id)
-                .is_some_and(|rule| rule.keys.iter().any(|&key| std::ptr::addr_eq(key, &LINT)))
-        };
-        let sets_lint_rule =
-            |&at: &usize| policy.overrides[at].layer.levels.iter().any(|level| is_lint(level.rule));
-        for (file, inventory) in sources.files() {
+        let for_lint: Vec<bool> = policy.overrides.iter().map(sets_a_lint_rule).collect();
+        for (file, listing) in sources.files() {
             let matched = policy.match_file(&Place::on_disk(&file.path));
-            self.file_globs.extend(matched.file_globs.iter().filter(|(at, _)| sets_lint_rule(at)));
-            self.overrides.extend(matched.whole.iter().copied().filter(sets_lint_rule));
-            let on_device = inventory.functions.iter().map(|function| &function.name);
-            let functions = on_device
-                .chain(inventory.memory_operations.iter().map(|operation| &operation.function))
-                .chain(inventory.hazards.iter().map(|hazard| &hazard.function));
-            for glob in functions.flat_map(|name| matched.globs_for_text(name)) {
-                if sets_lint_rule(&glob.0) {
-                    self.overrides.insert(glob.0);
-                    self.kernel_globs.insert(glob);
+            self.file_globs.extend(matched.file_globs.iter().filter(|at| for_lint[at.item]));
+            self.overrides.extend(matched.whole.iter().filter(|&&item| for_lint[item]));
+            let mut functions = Vec::from_iter(listing.functions.iter().map(|it| &it.name));
+            functions.extend(listing.memory_operations.iter().map(|it| &it.function));
+            functions.extend(listing.hazards.iter().map(|it| &it.function));
+            for name in functions {
+                for at in matched.globs_for_text(name) {
+                    if for_lint[at.item] {
+                        self.overrides.insert(at.item);
+                        self.kernel_globs.insert(at);
+                    }
                 }
             }
         }
     }
+}
+
+fn sets_a_lint_rule(item: &Override) -> bool {
+    item.layer
+        .levels
+        .iter()
+        .filter_map(|level| rules::find(level.rule))
+        .any(|rule| rule.reads_key(&LINT))
 }
