@@ -60,7 +60,8 @@ impl<'a> Bytes<'a> {
         search: impl Fn(&[u8]) -> Option<usize>,
     ) -> io::Result<Option<u64>> {
         // Starts small because padding is short, and stops growing while it still fits the cache.
-        let (mut at, mut step) = (range.start, 512);
+        let mut at = range.start;
+        let mut step = 512;
         let mut chunk = Vec::new();
         while at < range.end {
             chunk.resize((range.end - at).min(step + 15) as usize, 0);

@@ -85,7 +85,8 @@ pub fn package(path: &str) {
 
 /// A policy that is refused must come with a reason.
 pub fn policy(bytes: &[u8]) {
-    let (text, today) = (crate::files::decode(bytes), Default::default());
+    let text = crate::files::decode(bytes);
+    let today = Default::default();
     match Policy::parse(Some(("p.yml", &text)), &[], today, &VOCABULARY) {
         Ok(policy) => drop(policy.contradictions()),
         Err(problems) => assert!(!problems.is_empty()),

@@ -50,7 +50,8 @@ pub(crate) struct Advice {
 impl Advice {
     /// `None` for a kernel whose instructions were not counted.
     pub fn of(row: &Row) -> Option<Self> {
-        let (function, counts) = (row.function, row.function.counts.as_deref()?);
+        let function = row.function;
+        let counts = row.function.counts.as_deref()?;
         let bound = bound(function, counts);
         let mut steps = Vec::new();
         steps.extend(of_stack(function).map(|text| (Topic::Stack, text)));
@@ -173,7 +174,8 @@ fn of_width(counts: &Counts, kinds: &[Kind; 6], signal: &Signal, noun: &str) -> 
     let (narrow, wide): (Vec<Kind>, Vec<Kind>) =
         kinds.iter().partition(|it| u64::from(it.bytes()) < WIDE_BYTES);
     let kind = narrow.into_iter().max_by_key(|&kind| counts.get(kind))?;
-    let (found, bytes) = (counts.get(kind) as usize, counts.bytes([kind]));
+    let found = counts.get(kind) as usize;
+    let bytes = counts.bytes([kind]);
     (found >= 4 && counts.sum(&wide) == 0).then(|| {
         format!(
             "{} of {} B each, and no wide one. If a thread's are next to each other, {} of {WIDE_BYTES} B would do: {}.",

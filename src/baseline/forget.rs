@@ -69,10 +69,13 @@ impl Snapshot {
 
 impl FileRecord {
     fn forget_links(&mut self) {
-        (self.facts.release, self.facts.nvml_need, self.facts.cannot_import) = (None, None, false);
+        self.facts.release = None;
+        self.facts.nvml_need = None;
+        self.facts.cannot_import = false;
         if let Some(links) = &mut self.links {
             links.libraries.retain(|library, _| super::format::was_always_recorded(library));
-            (links.is_whole, links.runtime) = (false, None);
+            links.is_whole = false;
+            links.runtime = None;
         }
     }
 

@@ -73,8 +73,10 @@ impl Figures {
     }
 
     pub fn get(&self, resource: Resource) -> Option<u64> {
-        let widened = |figure: u32| if figure == u32::MAX { UNBOUNDED } else { figure.into() };
-        self.resources[resource as usize].map(widened)
+        match self.resources[resource as usize]? {
+            u32::MAX => Some(UNBOUNDED),
+            figure => Some(figure.into()),
+        }
     }
 
     pub(super) fn set(&mut self, resource: Resource, figure: Option<u64>) {
@@ -106,7 +108,8 @@ impl KernelRecord {
         for candidate in &code.candidates {
             figures.push(Figures { class: candidate.class, ..Figures::default() });
         }
-        let (mut threads, mut parameter_bytes) = (None, None);
+        let mut threads = None;
+        let mut parameter_bytes = None;
         for (slot, function) in set.builds(kernel) {
             let bound = function.required_threads.or(function.max_threads);
             threads = threads.into_iter().chain(bound).min();
@@ -137,11 +140,13 @@ impl KernelRecord {
                 worst.entry(target).or_default().raise_to(figures);
             }
         }
-        let holding = |&target| Candidate { has_kernel: true, ..Candidate::lacking(target) };
-        let code = Code { candidates: worst.keys().map(holding).collect(), ..Code::default() };
+        let candidates =
+            worst.keys().map(|&it| Candidate { has_kernel: true, ..Candidate::lacking(it) });
+        let code = Code { candidates: candidates.collect(), ..Code::default() };
         let copy = KernelCopy { code: Arc::new(code), figures: worst.into_values().collect() };
         let first = kernels.first()?;
-        let (template, label) = (first.template.clone(), first.label.clone());
+        let template = first.template.clone();
+        let label = first.label.clone();
         Some(Self { template, label, launches: Vec::new(), copies: vec![copy], ..*first })
     }
 
@@ -172,27 +177,33 @@ impl KernelRecord {
 
     /// The worst of the images for `target` or, failing those, of that kind for its SM.
     pub fn code(&self, target: Target) -> Option<Figures> {
-        let worst = |is_wanted: &dyn Fn(Target) -> bool| {
-            let wanted = self.figures().filter(|&(own, _)| is_wanted(own));
-            wanted.map(|(_, figures)| *figures).reduce(|mut worst, figures| {
-                worst.raise_to(&figures);
-                worst
-            })
-        };
-        let kind = |target: Target| (target.is_ptx(), target.device().renamed());
-        worst(&|own| own == target).or_else(|| worst(&|own| kind(own) == kind(target)))
+        let has_own = self.figures().any(|(own, _)| own == target);
+        let mut worst: Option<Figures> = None;
+        for (own, figures) in self.figures() {
+            let is_like = own.is_ptx() == target.is_ptx()
+                && own.device().renamed() == target.device().renamed();
+            if own == target || !has_own && is_like {
+                match &mut worst {
+                    Some(worst) => worst.raise_to(figures),
+                    None => worst = Some(*figures),
+                }
+            }
+        }
+        worst
     }
 
     /// The worst figure in the images for `target`, or failing those, for its SM.
     pub fn figure(&self, target: Target, resource: Resource) -> Option<u64> {
-        let worst = |is_wanted: &dyn Fn(Target) -> bool| {
-            self.figures()
-                .filter(|&(own, _)| is_wanted(own))
-                .filter_map(|(_, figures)| figures.get(resource))
-                .max()
-        };
-        worst(&|own| own == target)
-            .or_else(|| worst(&|own| own.device().renamed() == target.device().renamed()))
+        let mut of_target = None;
+        let mut of_sm = None;
+        for (own, figures) in self.figures() {
+            if own == target {
+                of_target = of_target.max(figures.get(resource));
+            } else if own.device().renamed() == target.device().renamed() {
+                of_sm = of_sm.max(figures.get(resource));
+            }
+        }
+        of_target.or(of_sm)
     }
 
     /// Whether it did no work for `target`, where a later build has this class.

@@ -129,7 +129,8 @@ impl Snapshot {
                 return false;
             };
             if place != file.place {
-                (file.name, file.place) = (stored(&place.lasting_name()), place);
+                file.name = stored(&place.lasting_name());
+                file.place = place;
             }
             true
         };

@@ -40,7 +40,8 @@ pub(crate) struct Parts {
 
 impl PackageRecord {
     fn parts(&self, snapshot: &Snapshot) -> Option<Parts> {
-        let (mut device_code, mut files) = (0_u64, 0_u64);
+        let mut device_code = 0_u64;
+        let mut files = 0_u64;
         for file in snapshot.files.iter().filter(|file| file.place.file == self.place.file) {
             device_code = device_code.saturating_add(file.stored_bytes);
             files = files.saturating_add(file.file_bytes);
@@ -52,7 +53,8 @@ impl PackageRecord {
 
 impl Comparison<'_> {
     pub(super) fn package_changes(&self) -> Vec<PackageChange> {
-        let (old, new) = (self.old.snapshot, self.new.snapshot);
+        let old = self.old.snapshot;
+        let new = self.new.snapshot;
         let by_place = BTreeMap::from_iter(old.packages.iter().map(|it| (&it.place, it)));
         let mut changes = Vec::new();
         for now in &new.packages {

@@ -184,8 +184,8 @@ static FAST_MATH: Signal = Signal {
     level: SignalLevel::WarningForAFile,
     kinds: &[],
     find: |both| {
-        let ([all_before, all], [before, now]) =
-            (sums(both, &[Kind::Fp32]), sums(both, &[Kind::Fp32Flushing]));
+        let [all_before, all] = sums(both, &[Kind::Fp32]);
+        let [before, now] = sums(both, &[Kind::Fp32Flushing]);
         (before > 0 && before == all_before && 2 * now < all).then_some([before, now])
     },
 };
@@ -247,8 +247,8 @@ static READ_ONLY_LOADS: Signal = Signal {
     level: SignalLevel::Note,
     kinds: &[Kind::PlainLoad],
     find: |both| {
-        let ([plain_before, plain], [copies_before, copies]) =
-            (sums(both, &[Kind::PlainLoad]), sums(both, &COPIES));
+        let [plain_before, plain] = sums(both, &[Kind::PlainLoad]);
+        let [copies_before, copies] = sums(both, &COPIES);
         lost(both, &[Kind::ReadOnlyLoad])
             .filter(|_| plain > plain_before && copies <= copies_before)
     },
@@ -279,8 +279,10 @@ fn narrowed(both: [&Counts; 2], kinds: &[Kind], bulk: Kind) -> Option<[u64; 2]> 
         kinds.iter().partition(|kind| kind.bytes() >= WIDE);
     wide.push(bulk);
     let bytes = |kinds: &[Kind]| both.map(|counts| counts.bytes(kinds.iter().copied()));
-    let ([wide_before, wide_now], [narrow_before, narrow_now]) = (bytes(&wide), bytes(&narrow));
-    let ([before, now], [bulk_before, bulk_now]) = (sums(both, &wide), sums(both, &[bulk]));
+    let [wide_before, wide_now] = bytes(&wide);
+    let [narrow_before, narrow_now] = bytes(&narrow);
+    let [before, now] = sums(both, &wide);
+    let [bulk_before, bulk_now] = sums(both, &[bulk]);
     let is_narrowed = if both.iter().all(|counts| counts.has_all_kinds) {
         let is_taken_over =
             wide_now < wide_before && narrow_now >= narrow_before + (wide_before - wide_now);

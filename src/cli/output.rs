@@ -86,7 +86,8 @@ pub(super) fn check_destination(
     writes: Writes,
     taken: &[&Path],
 ) -> Result<(), Problem> {
-    let (target, head) = (real(path), head_of(path));
+    let target = real(path);
+    let head = head_of(path);
     let fault = match folder_of(path) {
         folder if !folder.is_dir() => &format!("there is no folder {}", folder.display()),
         _ if path.is_dir() => "it is a folder",

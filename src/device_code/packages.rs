@@ -227,7 +227,8 @@ impl<'a> PackageKey<'a> {
     /// A file's owner, and the package or folder in which that is installed. Without an owner, a
     /// whole library is a package of its own, and loose images and objects go by what was named.
     fn of(build: &'a Build, file: &Binary, is_whole: bool) -> Self {
-        let (package, library) = (build.package(file), file.library());
+        let package = build.package(file);
+        let library = file.library();
         let owner = package.owner.as_ref();
         let place = match &package.archive {
             _ if owner.is_none() && is_whole => library,

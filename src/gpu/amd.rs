@@ -98,6 +98,13 @@ const COMMON: [&str; 7] = ["90a", "942", "950", "1030", "1100", "1151", "1201"];
 const FILLERS: [&str; 10] =
     ["amd", "instinct", "radeon", "tm", "graphics", "gpu", "accelerator", "oam", "vf", "series"];
 
+/// Of two chips' names. The first field counts the most.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Likeness {
+    common_start: usize,
+    is_as_long: bool,
+}
+
 impl Gfx {
     fn chip(self) -> Option<&'static Chip> {
         CHIPS.iter().find(|chip| chip.name == self.name())
@@ -113,16 +120,15 @@ impl Gfx {
 
     /// Its own or, for one that we do not know, those of the chip whose name starts most like it.
     pub(super) fn limits(self) -> &'static Chip {
-        let alike = |chip: &&Chip| {
-            let start =
-                chip.name.bytes().zip(self.name().bytes()).take_while(|(a, b)| a == b).count();
-            (start, chip.name.len() == self.name().len())
-        };
-        let of_family = || CHIPS.iter().find(|chip| chip.generic == self.name());
-        self.chip()
-            .or_else(of_family)
-            .or_else(|| CHIPS.iter().max_by_key(alike))
-            .unwrap_or(&CHIPS[0])
+        let name = self.name();
+        if let Some(chip) = self.chip().or_else(|| CHIPS.iter().find(|chip| chip.generic == name)) {
+            return chip;
+        }
+        let most_alike = CHIPS.iter().max_by_key(|chip| Likeness {
+            common_start: chip.name.bytes().zip(name.bytes()).take_while(|(a, b)| a == b).count(),
+            is_as_long: chip.name.len() == name.len(),
+        });
+        most_alike.unwrap_or(&CHIPS[0])
     }
 
     /// Whether this code loads on a GPU. A feature that the code states must equal the GPU's, and a GPU
@@ -151,27 +157,35 @@ pub(super) fn common() -> impl Iterator<Item = Gfx> {
 }
 
 pub(super) fn products() -> impl Iterator<Item = (&'static str, Gfx)> {
-    let of_chip = |chip: &'static Chip| {
-        chip.products.split(", ").zip(Gfx::named(chip.name).into_iter().cycle())
-    };
-    CHIPS.iter().filter(|chip| !chip.products.is_empty()).flat_map(of_chip)
+    let mut products = Vec::new();
+    for chip in &CHIPS {
+        if let Some(gfx) = Gfx::named(chip.name) {
+            products.extend(chip.products.split_terminator(", ").map(|name| (name, gfx)));
+        }
+    }
+    products.into_iter()
 }
 
 /// Whatever its case and punctuation, and with or without its series.
 pub(super) fn product(text: &str) -> Option<(&'static str, Gfx)> {
-    let model = |name: &str| {
-        let lower = name.to_ascii_lowercase();
-        String::from_iter(
-            lower
-                .split(|c: char| !c.is_ascii_alphanumeric())
-                .filter(|word| !FILLERS.contains(word)),
-        )
-    };
     let typed = model(text);
-    let is_short_for = |name: &str| {
-        let model = model(name);
-        let bare = ["rx", "aipro", "pro"].iter().find_map(|series| model.strip_prefix(series));
-        bare == Some(&typed) && typed.contains(|c: char| c.is_ascii_alphabetic())
-    };
-    products().find(|it| model(it.0) == typed).or_else(|| products().find(|it| is_short_for(it.0)))
+    products()
+        .find(|(name, _)| model(name) == typed)
+        .or_else(|| products().find(|(name, _)| is_short_for(&typed, name)))
+}
+
+/// `rx7900xt` for `AMD Radeon RX 7900 XT`.
+fn model(name: &str) -> String {
+    let lower = name.to_ascii_lowercase();
+    lower
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|word| !FILLERS.contains(word))
+        .collect()
+}
+
+/// A bare number could be an SM, or one of NVIDIA's products.
+fn is_short_for(typed: &str, name: &str) -> bool {
+    let model = model(name);
+    let bare = ["rx", "aipro", "pro"].iter().find_map(|series| model.strip_prefix(series));
+    bare == Some(typed) && typed.contains(|c: char| c.is_ascii_alphabetic())
 }

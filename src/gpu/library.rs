@@ -83,7 +83,8 @@ pub(crate) fn release_of(path: &str, needed: impl Iterator<Item = Library>) -> O
 impl Library {
     pub fn named(path: &str) -> Self {
         let Spelling { start, ending, numbers, .. } = Spelling::of(path);
-        let (lower, ending) = (start.to_ascii_lowercase(), ending.to_ascii_lowercase());
+        let lower = start.to_ascii_lowercase();
+        let ending = ending.to_ascii_lowercase();
         let first_number = |text: &str| text.split(['.', '_']).nth(1)?.parse::<u16>().ok();
         let (name, stem, number, may_be_nvidias);
         if ending == ".dll" || ending == ".lib" {

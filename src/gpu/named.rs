@@ -82,7 +82,8 @@ impl Gpu {
     fn parse_words(text: &str) -> Option<Vec<Self>> {
         const LONGEST_NAME: usize = 10;
         let words: Vec<&str> = text.split_whitespace().collect();
-        let (mut rest, mut gpus) = (words.as_slice(), Vec::new());
+        let mut rest = words.as_slice();
+        let mut gpus = Vec::new();
         while !rest.is_empty() {
             let (gpu, length) = (1..=rest.len().min(LONGEST_NAME))
                 .rev()

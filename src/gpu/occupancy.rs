@@ -92,7 +92,8 @@ impl LaunchNeeds {
     fn on_amd(self, gfx: Gfx) -> Occupancy {
         const SIMDS: u32 = 4;
         let chip = gfx.limits();
-        let (max_warps, waves) = (chip.waves_per_simd, self.block_size.div_ceil(chip.wave).max(1));
+        let max_warps = chip.waves_per_simd;
+        let waves = self.block_size.div_ceil(chip.wave).max(1);
         let by_scalars = match self.scalar_registers {
             _ if chip.wave == 32 => max_warps,
             ..=80 => 10,
@@ -112,8 +113,8 @@ impl LaunchNeeds {
             (Limiter::Shared, (units * chip.shared_kb * 1024).checked_div(self.shared_bytes)),
             (Limiter::Blocks, (waves > 1).then_some(16 * units)),
         ];
-        let (mut limits, mut active_blocks) =
-            (vec![(Limiter::Registers, by_registers)], SIMDS * by_registers / waves);
+        let mut limits = vec![(Limiter::Registers, by_registers)];
+        let mut active_blocks = SIMDS * by_registers / waves;
         for (limiter, blocks) in blocks {
             limits.extend(
                 blocks.map(|blocks| (limiter, blocks.saturating_mul(waves).div_ceil(SIMDS))),

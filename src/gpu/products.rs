@@ -81,10 +81,11 @@ const TRIMS: &str = "ti super d v2 3e oem pcie pci e sxm nvl hbm dgxs sff ac lc 
 const JOINED_TRIMS: [&str; 6] = ["tisuper", "super", "ti", "d", "e", "h"];
 
 pub(super) static ALL: LazyLock<Vec<Product>> = LazyLock::new(|| {
-    let of_sm = |(sm, generation, names): (u32, &'static str, &'static str)| {
-        names.split(", ").map(move |name| Product { sm, name, generation })
-    };
-    BY_SM.into_iter().flat_map(of_sm).collect()
+    let mut all = Vec::new();
+    for (sm, generation, names) in BY_SM {
+        all.extend(names.split(", ").map(|name| Product { sm, name, generation }));
+    }
+    all
 });
 
 /// By its model, and by that without all or part of its series.
@@ -92,16 +93,16 @@ static BY_MODEL: LazyLock<HashMap<String, Vec<&Product>>> = LazyLock::new(|| {
     let mut by_model: HashMap<String, Vec<&Product>> = HashMap::new();
     for product in ALL.iter() {
         let model = ProductName::new(product.name).model;
-        let bare = SERIES.iter().find_map(|series| model.strip_prefix(series));
-        // A short number, or one that `__CUDA_ARCH__` can have, is more likely meant for an SM.
-        let is_sm = |number: u32| number < 1000 || table::find(number / 10).is_some();
-        let bare = bare
-            .filter(|bare| !bare.parse().is_ok_and(is_sm) && *bare != "titan")
-            .map(String::from);
-        let without_pro = model.strip_prefix("rtxpro").map(|number| format!("rtx{number}"));
-        for key in bare.into_iter().chain(without_pro).chain([model]) {
-            by_model.entry(key).or_default().push(product);
+        if let Some(bare) = SERIES.iter().find_map(|series| model.strip_prefix(series))
+            && !may_be_an_sm(bare)
+            && bare != "titan"
+        {
+            by_model.entry(bare.into()).or_default().push(product);
         }
+        if let Some(number) = model.strip_prefix("rtxpro") {
+            by_model.entry(format!("rtx{number}")).or_default().push(product);
+        }
+        by_model.entry(model).or_default().push(product);
     }
     by_model
 });
@@ -141,21 +142,25 @@ impl ProductName {
     }
 
     fn allows(&self, product: &Product) -> bool {
-        let is_branded = |brand| product.name.starts_with(brand);
         self.generations.iter().all(|generation| product.generation.contains(generation))
-            && (!self.brands.contains(&"jetson") || is_branded("Jetson"))
+            && (!self.brands.contains(&"jetson") || product.name.starts_with("Jetson"))
     }
 }
 
 fn is_trim(word: &str) -> bool {
-    let is_digit = |c: char| c.is_ascii_digit();
     let size = word.strip_suffix("gb").or(word.strip_suffix('g'));
-    let is_memory =
-        size.is_some_and(|size| (1..=3).contains(&size.len()) && size.chars().all(is_digit));
-    let numbered = word.trim_end_matches('e').trim_end_matches(is_digit);
+    let is_memory = size.is_some_and(|size| {
+        (1..=3).contains(&size.len()) && size.bytes().all(|it| it.is_ascii_digit())
+    });
+    let numbered = word.trim_end_matches('e').trim_end_matches(|c: char| c.is_ascii_digit());
     is_memory
         || ["sxm", "nvl", "hbm"].contains(&numbered)
         || TRIMS.split(' ').any(|trim| trim == word)
+}
+
+/// A short number, or one that `__CUDA_ARCH__` can have, is more likely meant for an SM.
+fn may_be_an_sm(model: &str) -> bool {
+    model.parse().is_ok_and(|number: u32| number < 1000 || table::find(number / 10).is_some())
 }
 
 impl Product {
@@ -179,12 +184,12 @@ pub(super) fn named(name: &str) -> Vec<&'static Product> {
     let mut products =
         models.into_iter().find_map(|model| BY_MODEL.get(model)).cloned().unwrap_or_default();
     products.retain(|product| typed.allows(product));
-    let is_quadro = |product: &&Product| product.name.starts_with("Quadro");
+
     if typed.brands.contains(&"quadro")
         && typed.generations.is_empty()
-        && products.iter().any(is_quadro)
+        && products.iter().any(|product| product.name.starts_with("Quadro"))
     {
-        products.retain(is_quadro);
+        products.retain(|product| product.name.starts_with("Quadro"));
     }
     products.dedup_by_key(|product| product.sm);
     products
@@ -193,10 +198,11 @@ pub(super) fn named(name: &str) -> Vec<&'static Product> {
 pub(super) fn nearest(name: &str) -> Vec<&'static str> {
     let wanted = ProductName::new(&name.chars().take(100).collect::<String>()).model;
     let mut names: Vec<&str> = ALL.iter().map(|product| product.name).collect();
+    // Those that end in what was typed, and then the most alike.
     names.sort_by_cached_key(|name| {
-        let known = ProductName::new(name).model;
-        (!known.ends_with(&wanted), strsim::damerau_levenshtein(&known, &wanted))
+        strsim::damerau_levenshtein(&ProductName::new(name).model, &wanted)
     });
+    names.sort_by_cached_key(|name| !ProductName::new(name).model.ends_with(&wanted));
     names.truncate(3);
     names
 }

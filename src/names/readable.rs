@@ -105,7 +105,8 @@ fn clashes<T: PartialEq>(shown: &[String], things: &[T]) -> Vec<Vec<usize>> {
 
 /// The start of `text`, and the part in which its character `at` stands.
 fn around_difference(text: &str, at: usize, width: usize) -> String {
-    let (chars, head) = (Vec::from_iter(text.chars()), width / 3);
+    let chars = Vec::from_iter(text.chars());
+    let head = width / 3;
     let earliest = at.saturating_sub(width / 3);
     let is_separator = |c: &char| !c.is_alphanumeric() && !"_.".contains(*c);
     let start =

@@ -84,7 +84,8 @@ pub(super) fn read_container(
 /// Whether an entry follows the container header at `start`, or a damaged one in a size that fits.
 pub(super) fn has_entry(bytes: Bytes, start: u64) -> bool {
     let Ok(head) = bytes.array::<24>(start) else { return false };
-    let (size, entry) = (head.u64_at(8), &head[CONTAINER_HEADER as usize..]);
+    let size = head.u64_at(8);
+    let entry = &head[CONTAINER_HEADER as usize..];
     let fits = size % 8 == 0 && (ENTRY_HEADER..bytes.len() - start).contains(&size);
     let is_partly_one = entry.u16_at(2) == 0x0101
         || matches!(entry.u16_at(0), 1 | 2) && entry.u16_at(2).to_le_bytes().contains(&1);
@@ -184,12 +185,16 @@ fn describe(header: Bytes, fields: &[u8], expanded_bytes: u64) -> io::Result<Ima
         0x80 => ImageKind::TileIr,
         _ => ImageKind::Unknown,
     };
-    let has = |flag: u64| fields.u64_at(0x28) & flag != 0;
-    let is_specific =
-        has(SPECIFIC) || kind == ImageKind::Cubin && options_are_specific(header, fields);
-    let suffix = is_specific.then_some(Suffix::Specific).or(has(FAMILY).then_some(Suffix::Family));
-    let system =
-        has(LINUX).then_some(HostSystem::Linux).or(has(WINDOWS).then_some(HostSystem::Windows));
+    let flags = fields.u64_at(0x28);
+    let mut suffix = (flags & FAMILY != 0).then_some(Suffix::Family);
+    if flags & SPECIFIC != 0 || kind == ImageKind::Cubin && options_are_specific(header, fields) {
+        suffix = Some(Suffix::Specific);
+    }
+    let system = match flags & (LINUX | WINDOWS) {
+        0 => None,
+        WINDOWS => Some(HostSystem::Windows),
+        _ => Some(HostSystem::Linux),
+    };
     let identifier = header
         .window(fields.u32_at(0x20).into(), fields.u32_at(0x24).into())
         .and_then(|text| text.up_to(0, MAX_IDENTIFIER_BYTES as usize))
@@ -198,7 +203,7 @@ fn describe(header: Bytes, fields: &[u8], expanded_bytes: u64) -> io::Result<Ima
         raw_kind: Some(raw_kind),
         arch: Some(Arch::new(fields.u32_at(0x1C), suffix)),
         version: Some(Version::new(fields.u16_at(0x1A), fields.u16_at(0x18))),
-        debug: has(DEBUG),
+        debug: flags & DEBUG != 0,
         host_system: system,
         identifier: (!identifier.is_empty()).then(|| String::from_utf8_lossy(&identifier).into()),
         ..Image::new(kind, expanded_bytes)
@@ -208,13 +213,23 @@ fn describe(header: Bytes, fields: &[u8], expanded_bytes: u64) -> io::Result<Ima
 /// From sm_100, a cubin's options are a NUL and then its `.nv.compat` records. A Tile kernel's cubin
 /// has its `a` suffix only there, and a GPU holds it to that.
 fn options_are_specific(header: Bytes, fields: &[u8]) -> bool {
-    let records = || {
-        let descriptor = header.array::<8>(fields.u32_at(0x14).into()).ok()?;
-        let length = (descriptor.u32_at(4) as usize).min(MAX_OPTIONS_BYTES);
-        header.up_to(u64::from(descriptor.u32_at(0)) + 1, length).ok()
-    };
-    let may_have_records = fields.u32_at(0x1C) >= 100 && fields.u32_at(0x14) != 0;
-    may_have_records && records().is_some_and(|records| cubin::is_specific(&records))
+    let options_at = u64::from(fields.u32_at(0x14));
+    if fields.u32_at(0x1C) < 100 || options_at == 0 {
+        return false;
+    }
+    let Ok(descriptor) = header.array::<8>(options_at) else { return false };
+    let length = (descriptor.u32_at(4) as usize).min(MAX_OPTIONS_BYTES);
+    let records = header.up_to(u64::from(descriptor.u32_at(0)) + 1, length);
+    records.is_ok_and(|records| cubin::is_specific(&records))
+}
+
+/// Where a string ends, with its NUL, by its offset and its length.
+fn end_of(span: &[u8]) -> u64 {
+    u64::from(span.u32_at(0)) + u64::from(span.u32_at(4)) + 1
+}
+
+fn broken() -> io::Error {
+    invalid("its table of images is inconsistent")
 }
 
 /// The images of a `-concat` entry, whose header holds a table of their headers.
@@ -223,11 +238,12 @@ fn group_members(
     fields: &[u8],
     expanded_bytes: u64,
 ) -> io::Result<Vec<(Image, Range<u64>)>> {
-    let broken = || invalid("its table of images is inconsistent");
     let table_at = u64::from(fields.u32_at(0x14));
     let counts = header.array::<8>(table_at).map_err(|_| broken())?;
     let table = header.window(table_at, counts.u32_at(4).into()).map_err(|_| broken())?;
-    let (mut at, mut used, mut members) = (8, 0, Vec::new());
+    let mut at = 8;
+    let mut used = 0;
+    let mut members = Vec::new();
     while at < table.len() {
         let member = table.window(at, table.len() - at)?;
         let fields = member.array::<{ ENTRY_HEADER as usize }>(0).map_err(|_| broken())?;
@@ -240,9 +256,8 @@ fn group_members(
         members.push((image, start..used));
 
         // A member header's length is not stored: it ends after whichever string comes last.
-        let end_of = |span: &[u8]| u64::from(span.u32_at(0)) + u64::from(span.u32_at(4)) + 1;
-        let (length, options_at) =
-            (end_of(&fields[0x20..]).max(ENTRY_HEADER), u64::from(fields.u32_at(0x14)));
+        let length = end_of(&fields[0x20..]).max(ENTRY_HEADER);
+        let options_at = u64::from(fields.u32_at(0x14));
         let options_end = match options_at {
             0 => 0,
             _ => end_of(&member.array::<8>(options_at).map_err(|_| broken())?).max(options_at + 8),

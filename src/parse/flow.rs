@@ -128,7 +128,8 @@ impl Flow {
     }
 
     fn outcomes_of(&self, at: usize, outcomes: &[u8]) -> u8 {
-        let ((step, is_conditional), next) = (self.steps[at], outcomes[at + 1]);
+        let (step, is_conditional) = self.steps[at];
+        let next = outcomes[at + 1];
         let taken = match step {
             Step::Work => with_work(next),
             Step::Print => PRINTS | next,
@@ -175,7 +176,8 @@ mod tests {
 
     /// Follows every path with an explicit call stack. Calls only lead forwards, so that ends.
     fn class_by_paths(steps: &[(Step, bool)]) -> Class {
-        let (mut seen, mut found) = (HashSet::new(), 0);
+        let mut seen = HashSet::new();
+        let mut found = 0;
         let mut paths = vec![(0, false, Vec::new())];
         while let Some((at, worked, mut stack)) = paths.pop() {
             if !seen.insert((at, worked, stack.clone())) {

@@ -107,7 +107,8 @@ impl<'a> Layout<'a> {
     pub fn start_module(&mut self, role: Role, range: Range<u64>) -> io::Result<()> {
         self.census.add(Item::Module, 1)?;
         self.archs.clear();
-        let (offset, stored_bytes) = (range.start, range.end - range.start);
+        let offset = range.start;
+        let stored_bytes = range.end - range.start;
         self.inventory.modules.push(Module { role, offset, stored_bytes, images: Vec::new() });
         Ok(())
     }

@@ -1,4 +1,8 @@
 //! Reads the chosen payloads of a file in parallel.
+//!
+//! The headers are read first. The caller's `Job` then says how deep to read each image, and is asked
+//! again after each round. It may, say, read two images to look for a kernel, and four more if those
+//! have none.
 
 use std::cmp::Reverse;
 use std::io;
@@ -114,13 +118,10 @@ impl Reader {
             let mut round = Vec::new();
             for (payload, reached) in payloads.iter().zip(&mut reached) {
                 let images = &inventory.modules[payload.module].images;
-                let depth_of = |at: usize| least_depth(&images[at]).max(depths[payload.module][at]);
-                let wanted = payload
-                    .images
-                    .iter()
-                    .map(|&(at, _)| depth_of(at))
-                    .max()
-                    .unwrap_or(Depth::Header);
+                let mut wanted = Depth::Header;
+                for &(at, _) in &payload.images {
+                    wanted = wanted.max(least_depth(&images[at])).max(depths[payload.module][at]);
+                }
                 // A report counts stubs too, and the payload is expanded anyway.
                 let for_report = wanted == Depth::Figures && job.for_the_rest().is_some();
                 let wanted = if for_report { Depth::Classes } else { wanted };
@@ -137,15 +138,8 @@ impl Reader {
             }
         }
         if let Some(job) = job.for_the_rest() {
-            let is_unread = |payload: &&Payload| {
-                let images = &inventory.modules[payload.module].images;
-                let was_tried = |image: &Image| image.functions.is_some() || image.error.is_some();
-                payload
-                    .images
-                    .iter()
-                    .any(|&(at, _)| is_code(&images[at]) && !was_tried(&images[at]))
-            };
-            let round = payloads.iter().filter(is_unread).map(|payload| (payload, Depth::Classes));
+            let unread = payloads.iter().filter(|payload| has_untried_code(payload, &inventory));
+            let round = unread.map(|payload| (payload, Depth::Classes));
             // The job remembers a refusal, which must not reach the verdict.
             let read = self.read_round(bytes, round.collect(), &inventory, job);
             inventory.set_aside = read.unwrap_or_default();
@@ -164,47 +158,55 @@ impl Reader {
         inventory: &Inventory,
         job: &dyn Job,
     ) -> io::Result<Vec<(usize, usize, Image)>> {
-        let images_of = |payload: &Payload| inventory.modules[payload.module].images.as_slice();
-        let is_confirmed = |payload: &Payload| match payload.images[..] {
-            [(at, _)] => expand::head(bytes, payload)
-                .is_ok_and(|head| decode::is_confirmed_by(&images_of(payload)[at], &head)),
-            _ => false,
-        };
         round = round
             .into_par_iter()
-            .filter(|&(payload, depth)| depth >= Depth::Figures || !is_confirmed(payload))
+            .filter(|&(payload, depth)| {
+                depth >= Depth::Figures || !is_confirmed(bytes, payload, inventory)
+            })
             .collect();
-        let cost =
-            |payload: &Payload| self.check_size(payload).map_or(0, |()| payload.expanded_bytes);
         job.spend(
-            round.iter().fold(0, |sum: u64, (payload, _)| sum.saturating_add(cost(payload))),
+            round.iter().map(|(payload, _)| self.cost(payload)).fold(0, u64::saturating_add),
         )?;
-
-        let read = |&(payload, depth): &(&Payload, Depth)| {
-            job.census().check()?;
-            let mut images = Vec::new();
-            let checks_stacks = depth == Depth::Counts || job.checks_stacks();
-            let detail = PayloadDetail {
-                depth,
-                stacks_from: job.stacks_from(),
-                checks_stacks,
-                watched: job.watched(),
-            };
-            for (at, outcome) in self.read_payload(bytes, payload, images_of(payload), detail) {
-                let image = completed(images_of(payload)[at].clone(), outcome, payload.offset);
-                job.census().add(Item::Function, image.functions.as_ref().map_or(0, Vec::len))?;
-                images.push((payload.module, at, image));
-            }
-            job.finished(cost(payload));
-            Ok(images)
-        };
-        let images: io::Result<Vec<_>> = round.par_iter().with_max_len(1).map(read).collect();
-        Ok(images?.into_iter().flatten().collect())
+        let read = round
+            .par_iter()
+            .with_max_len(1)
+            .map(|&(payload, depth)| self.read_images(bytes, payload, depth, inventory, job));
+        Ok(read.collect::<io::Result<Vec<_>>>()?.into_iter().flatten().collect())
     }
 
+    fn read_images(
+        &self,
+        bytes: Bytes,
+        payload: &Payload,
+        depth: Depth,
+        inventory: &Inventory,
+        job: &dyn Job,
+    ) -> io::Result<Vec<(usize, usize, Image)>> {
+        job.census().check()?;
+        let detail = PayloadDetail {
+            depth,
+            stacks_from: job.stacks_from(),
+            checks_stacks: depth == Depth::Counts || job.checks_stacks(),
+            watched: job.watched(),
+        };
+        let unread = &inventory.modules[payload.module].images;
+        let mut images = Vec::new();
+        for (at, outcome) in self.read_payload(bytes, payload, unread, detail) {
+            let image = completed(unread[at].clone(), outcome, payload.offset);
+            job.census().add(Item::Function, image.functions.as_ref().map_or(0, Vec::len))?;
+            images.push((payload.module, at, image));
+        }
+        job.finished(self.cost(payload));
+        Ok(images)
+    }
+
+    /// One that is too large is never expanded.
+    fn cost(&self, payload: &Payload) -> u64 {
+        self.check_size(payload).map_or(0, |()| payload.expanded_bytes)
+    }
     fn check_size(&self, payload: &Payload) -> io::Result<()> {
-        let (size, limit) =
-            (payload.expanded_bytes.max(payload.stored_bytes), self.max_image_bytes);
+        let size = payload.expanded_bytes.max(payload.stored_bytes);
+        let limit = self.max_image_bytes;
         if size > limit {
             return Err(past_limit(format!(
                 "its {size} bytes exceed the image size limit of {limit} (raise it with --max-image-size)"
@@ -233,12 +235,13 @@ impl Reader {
             )];
         }
         let read_each = |expanded: &[u8]| {
-            let read = |(at, range): &(usize, std::ops::Range<u64>)| {
+            let mut decoded = Vec::new();
+            for (at, range) in &payload.images {
                 let part =
                     expanded.get(range.start as usize..range.end as usize).unwrap_or_default();
-                (*at, decode::contents(&images[*at], part, &self.names, detail))
-            };
-            payload.images.iter().map(read).collect()
+                decoded.push((*at, decode::contents(&images[*at], part, &self.names, detail)));
+            }
+            decoded
         };
         self.check_size(payload)
             .and_then(|()| expand::whole(bytes, payload, &self.buffers, read_each))
@@ -259,6 +262,19 @@ fn completed(mut image: Image, contents: io::Result<Option<PayloadFacts>>, offse
         }
     }
     image
+}
+
+/// Whether a payload's first bytes bear out the header of its only image.
+fn is_confirmed(bytes: Bytes, payload: &Payload, inventory: &Inventory) -> bool {
+    let [(at, _)] = payload.images[..] else { return false };
+    let image = &inventory.modules[payload.module].images[at];
+    expand::head(bytes, payload).is_ok_and(|head| decode::is_confirmed_by(image, &head))
+}
+
+fn has_untried_code(payload: &Payload, inventory: &Inventory) -> bool {
+    let mut images =
+        payload.images.iter().map(|&(at, _)| &inventory.modules[payload.module].images[at]);
+    images.any(|image| is_code(image) && image.functions.is_none() && image.error.is_none())
 }
 
 fn is_code(image: &Image) -> bool {

@@ -92,7 +92,9 @@ pub(crate) fn host_only(stream: &mut impl Read, size: u64) -> io::Result<Option<
         return Ok(None);
     }
     let mut excerpts = Excerpts::new(&chunk, size);
-    let (mut kept, mut filled, mut offset) = (0, chunk.len(), 0);
+    let mut kept = 0;
+    let mut filled = chunk.len();
+    let mut offset = 0;
     chunk.resize(CHUNK_BYTES, 0);
     while !TRACES.is_match(&chunk[..filled]) {
         if filled == kept {

@@ -23,7 +23,8 @@ fn comparable(text: &str) -> String {
 
 impl KernelGlob {
     pub fn new(text: &str) -> Result<Self, String> {
-        let (opened, closed) = (text.matches('<').count(), text.matches('>').count());
+        let opened = text.matches('<').count();
+        let closed = text.matches('>').count();
         if opened != closed {
             return Err(format!(
                 "`{text}` has unbalanced <>; YAML splits a list at commas, so quote a name that has one"
@@ -55,7 +56,8 @@ impl KernelGlob {
     }
 
     fn matches_instance(&self, name: &Name) -> bool {
-        let (template, identifier) = (name.template(), name.identifier());
+        let template = name.template();
+        let identifier = name.identifier();
         // Demangling is slow, and the start of most globs rules a kernel out without it.
         let may_match = |head: &str| {
             head.starts_with(&self.start)

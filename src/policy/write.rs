@@ -40,7 +40,8 @@ pub(crate) fn with_overrides(text: &str, items: &str) -> Option<String> {
         let (key, value) = line.trim_start_matches('\u{feff}').split_once(':')?;
         (key.trim_end().trim_matches(['"', '\'']) == "overrides").then(|| value.to_owned())
     };
-    let (mut added, mut indent) = (String::new(), "  ");
+    let mut added = String::new();
+    let mut indent = "  ";
     let end = match lines.iter().enumerate().find_map(|(at, line)| Some((at, value_of(line)?))) {
         Some((_, value)) if !is_blank(&value) => return None,
         Some((start, _)) => {

@@ -120,7 +120,8 @@ impl YamlFile<'_> {
     }
 
     fn entry(&self, key: Spanned<String>, value: Spanned<Raw>) -> MapEntry {
-        let (mut location, node) = (self.locate(key.referenced), self.node(value));
+        let mut location = self.locate(key.referenced);
+        let node = self.node(value);
         let key_origin = Origin::Policy(location.clone());
         stretch(&mut location, &node, 0);
         MapEntry { key: key.value, key_origin, origin: Origin::Policy(location), node }

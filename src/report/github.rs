@@ -29,7 +29,8 @@ pub(super) fn write(
             .map(|location| repository.at(location));
         annotate("error", "cudagate", anchor, &summary::problem(problem), out)?;
     }
-    let (mut shown, lines) = (0, by_line(outcome));
+    let mut shown = 0;
+    let lines = by_line(outcome);
     for (level, room) in
         [(Level::Error, MOST_PER_LEVEL - problems.len()), (Level::Warning, MOST_PER_LEVEL)]
     {
@@ -48,7 +49,8 @@ pub(super) fn write(
 
 /// One cause can break several rules in several files. Its findings share a line, and so an annotation.
 fn by_line(outcome: &Outcome) -> Vec<Vec<&Finding>> {
-    let (mut lines, mut indexes) = (Vec::<Vec<&Finding>>::new(), HashMap::new());
+    let mut lines = Vec::<Vec<&Finding>>::new();
+    let mut indexes = HashMap::new();
     for finding in &outcome.findings {
         let line = match finding.location() {
             Some(at) => Some((at.path.to_string(), at.line)),
@@ -67,7 +69,8 @@ fn describe(findings: &[&Finding]) -> (String, String, usize) {
     let mut rules = vec![findings[0].rule.id];
     let mut told = 1;
     for finding in findings[1..].iter().take(MOST_HEADLINES) {
-        let (level, rule) = (finding.level.name(), finding.rule.id);
+        let level = finding.level.name();
+        let rule = finding.rule.id;
         let mut line = format!("\nAlso {level} {rule}: {}.", summary::headline(finding));
         let cure = format!("To fix it, {}.", summary::bounded(&finding.cure()));
         if !message.contains(&cure) {

@@ -16,7 +16,8 @@ const MOST_FINDINGS: usize = 5000;
 const NAME: &str = "cudagate";
 
 pub(super) fn write(outcome: &Outcome, out: &mut dyn Write) -> io::Result<()> {
-    let (mut suite, mut seen) = (TestSuite::new(NAME), HashSet::new());
+    let mut suite = TestSuite::new(NAME);
+    let mut seen = HashSet::new();
     for (index, mut case) in cases(outcome).into_iter().enumerate() {
         // GitLab drops a case whose name repeats.
         if !seen.insert((case.classname.clone(), case.name.clone())) {
@@ -70,7 +71,8 @@ fn of_finding(finding: &Finding) -> TestCase {
     if let Some(location) = finding.location() {
         case.extra.insert("file".into(), bounded(&location.path).into());
     }
-    let (headline, text) = (summary::headline(finding), summary::paragraph(finding));
+    let headline = summary::headline(finding);
+    let text = summary::paragraph(finding);
     match finding.level {
         _ if finding.is_fatal() => failing(case, NonSuccessKind::Error, &headline, &text),
         Level::Error => failing(case, NonSuccessKind::Failure, &headline, &text),

@@ -19,7 +19,8 @@ const MOST_PER_RULE: usize = 50;
 const MARGIN: usize = 13;
 
 pub(crate) fn write(outcome: &Outcome, out: &mut dyn Write) -> io::Result<()> {
-    let (mut origins, mut cures) = (HashSet::new(), HashSet::new());
+    let mut origins = HashSet::new();
+    let mut cures = HashSet::new();
     for findings in outcome.findings.chunk_by(|a, b| (a.rule.id, a.level) == (b.rule.id, b.level)) {
         for finding in findings.iter().take(MOST_PER_RULE) {
             // A policy line and a cure are spelt out the first time only.

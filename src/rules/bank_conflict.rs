@@ -30,7 +30,8 @@ fn wording(hazard: &HazardKind) -> Option<Wording> {
     let HazardKind::BankConflict(found) = hazard else {
         return None;
     };
-    let (array, stride) = (&found.array, found.stride);
+    let array = &found.array;
+    let stride = found.stride;
     let cure = match found.padding {
         Padding::Row { from, to } => {
             format!("pad the last dimension of `{array}` by {}, from {from} to {to}", to - from)

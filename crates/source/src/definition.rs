@@ -82,7 +82,8 @@ impl Definition {
         };
         let declared =
             matches!(meaning, Meaning::Constant | Meaning::Memory).then(|| declared.into());
-        let (template, scope) = (template.to_vec(), scope.clone());
+        let template = template.to_vec();
+        let scope = scope.clone();
         Some(Self { meaning, text, declared, template, scope, ..Self::default() })
     }
 
@@ -93,13 +94,15 @@ impl Definition {
     ) -> Vec<(&'a str, Self)> {
         let mut all = Vec::new();
         // The last enumerator with a value of its own, and how far back it lies.
-        let (mut anchor, mut distance) = (Some("0"), 0);
+        let mut anchor = Some("0");
+        let mut distance = 0;
         for item in split_list(body) {
             // An `#if` may leave out enumerators, and so shift those that follow.
             let is_certain = item.iter().all(|token| !token.doubtful && !token.is_marker());
             let value = match item {
                 [name, equals, value @ ..] if equals.text == "=" => {
-                    (anchor, distance) = (Some(name.text).filter(|_| is_certain), 0);
+                    anchor = Some(name.text).filter(|_| is_certain);
+                    distance = 0;
                     is_certain.then(|| spell(value))
                 }
                 _ => {
@@ -109,7 +112,8 @@ impl Definition {
             };
             distance += 1;
             let meaning = if value.is_some() { Meaning::Constant } else { Meaning::Other };
-            let (text, scope) = (value.unwrap_or_default(), scope.clone());
+            let text = value.unwrap_or_default();
+            let scope = scope.clone();
             all.push((item[0].text, Self { meaning, text, scope, ..Self::default() }));
         }
         all

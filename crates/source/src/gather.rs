@@ -63,7 +63,8 @@ impl<'a> Sightings<'a> {
                 continue;
             };
             let frame = &trace.frames[listed.frame];
-            (launch.position, launch.function) = (listed.position, frame.function.clone());
+            launch.position = listed.position;
+            launch.function = frame.function.clone();
             if outermost != listed {
                 launch.instances[0].caller =
                     Some((root.file.path.clone(), outermost.position.line));
@@ -136,7 +137,8 @@ impl<'a> Sightings<'a> {
 
     /// Whether a function is called, and every call was followed.
     pub fn is_always_entered(&self, defined: Defined) -> bool {
-        let ((path, at), name) = (defined.id(), &defined.function.signature.name);
+        let (path, at) = defined.id();
+        let name = &defined.function.signature.name;
         // Another file can only call the instances of a template that are explicit.
         let has_other_callers = self.not_followed.contains(name)
             || !defined.function.is_template() && self.out_of_sight.contains(name);

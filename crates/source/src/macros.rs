@@ -7,7 +7,8 @@ const LONGEST_EXPANSION: usize = 32 << 10;
 
 /// `definition` is what follows the macro's name in its `#define`, and `call` the arguments with their parentheses.
 pub fn expand(definition: &str, call: &str) -> Option<String> {
-    let (definition, call) = (code_tokens(definition), code_tokens(call));
+    let definition = code_tokens(definition);
+    let call = code_tokens(call);
     let head = inside(&definition, 0);
     let parameters = split_at_commas(head, usize::MAX);
     let is_variadic = head.last().is_some_and(|last| last.text == "...");
@@ -22,7 +23,8 @@ pub fn expand(definition: &str, call: &str) -> Option<String> {
 
     let body = definition.get(head.len() + 2..)?;
     let mut text = String::new();
-    let (mut end, mut hashes) = (0, 0);
+    let mut end = 0;
+    let mut hashes = 0;
     for token in body {
         if token.text == "#" {
             hashes += 1;
@@ -40,7 +42,8 @@ pub fn expand(definition: &str, call: &str) -> Option<String> {
             text.push(' ');
         }
         text.push_str(if hashes == 1 { "\"\"" } else { argument.as_deref().unwrap_or(token.text) });
-        (end, hashes) = (token.end(), 0);
+        end = token.end();
+        hashes = 0;
         if text.len() > LONGEST_EXPANSION {
             return None;
         }

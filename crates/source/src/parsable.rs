@@ -8,7 +8,8 @@ pub fn parsable_text(text: &str, tokens: &[Token]) -> String {
     let mut words: Vec<&str> = tokens.iter().map(|token| token.text).collect();
     let mut needs_semicolon = vec![false; tokens.len()];
     for (at, token) in tokens.iter().enumerate() {
-        let (previous, next) = (text_at(tokens, at.wrapping_sub(1)), text_at(tokens, at + 1));
+        let previous = text_at(tokens, at.wrapping_sub(1));
+        let next = text_at(tokens, at + 1);
         if next == "(" && is_macro_name(token.text) {
             hide_types(tokens, at + 1, &mut words);
         }

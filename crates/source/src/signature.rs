@@ -82,7 +82,8 @@ impl Signature {
         let mut returned: Vec<Token> = Vec::new();
         let mut index = 0;
         while index < start {
-            let (text, next) = (word(index), word(index + 1));
+            let text = word(index);
+            let next = word(index + 1);
             if text == "template" && next == "<" {
                 let parameters = TemplateParameter::all(head, top[index + 1]);
                 signature.template.get_or_insert_default().extend(parameters);

@@ -161,7 +161,8 @@ impl<'t> Block<'t> {
 
     /// Whether a thread passes a guard, if that can be told. A guess says which threads do, but not whether the block does.
     pub fn passes(&self, guard: &Guard, thread: i64) -> Option<bool> {
-        let (atoms, condition) = (&self.trace.atoms, &guard.condition);
+        let atoms = &self.trace.atoms;
+        let condition = &guard.condition;
         let is_uniform = atoms.spread(condition) == Spread::Uniform;
         // The first block stands for the others, so a test for a certain block says nothing.
         if is_uniform && atoms.mentions(condition, &|atom| matches!(atom, Atom::Block(_))) {

@@ -213,7 +213,8 @@ pub fn after_angles(tokens: &[Token], open: usize) -> Option<usize> {
     /// Bounds the look-ahead, since a `<` may be a comparison that nothing closes.
     const LONGEST_LIST: usize = 4096;
     let tokens = tokens.get(..open + LONGEST_LIST).unwrap_or(tokens);
-    let (mut at, mut depth) = (open, 0);
+    let mut at = open;
+    let mut depth = 0;
     while let Some(token) = tokens.get(at) {
         match token.text {
             "<" => depth += 1,

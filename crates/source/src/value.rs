@@ -301,9 +301,11 @@ impl Atoms {
         let (mut whole, mut rest): (Vec<_>, Vec<_>) =
             dividend.0.iter().cloned().partition(|(_, factor)| factor % divisor == 0);
         if dividend.0.iter().any(|(_, factor)| *factor < 0) {
-            (whole, rest) = (Vec::new(), dividend.0.clone());
+            whole = Vec::new();
+            rest = dividend.0.clone();
         }
-        let (whole, rest) = (Value(whole), Value(rest));
+        let whole = Value(whole);
+        let rest = Value(rest);
         let part = match rest.constant().and_then(|rest| op.fold(rest, divisor)) {
             Some(number) => number.into(),
             None => self.divide_rest(op, rest, divisor),

@@ -125,7 +125,8 @@ impl Gathering {
             });
             around.installed = Some(installation.below as usize);
         }
-        let (aliases, node) = (artifact.aliases.clone(), Some((&**tree, artifact.node)));
+        let aliases = artifact.aliases.clone();
+        let node = Some((&**tree, artifact.node));
         let mut file = File { place: place.clone(), aliases, bytes: *bytes, content, node, around };
         let is_distribution = file.is_distribution();
         if !is_package && (is_distribution || *is_named && place.has_package_name()) {
@@ -266,8 +267,8 @@ impl Gathering {
             may_link_out: outer.may_link_out || is_split,
             in_static_library,
         };
-        let (mut outcome, mut worlds) =
-            (Outcome { unpacked_bytes: bytes, ..Outcome::default() }, HashMap::new());
+        let mut outcome = Outcome { unpacked_bytes: bytes, ..Outcome::default() };
+        let mut worlds = HashMap::new();
         let start = place.path().len() + 1;
         for Member { name, aliases, bytes, content, node: inner_node, installation } in kept {
             let mut around = inner;
@@ -321,7 +322,8 @@ impl Gathering {
         if holder == Holder::Tar && outer.installed.is_none() && image::is_blob(&place.to_string())
         {
             let (count, has_code) = self.loose_layers.entry(place.folder()).or_default();
-            (*count, *has_code) = (*count + 1, *has_code || outcome.has_code);
+            *count = *count + 1;
+            *has_code = *has_code || outcome.has_code;
         }
         outcome
     }

@@ -130,7 +130,8 @@ impl Build {
             skips_amd: options.extras.skips_amd,
             ..Self::default()
         };
-        let (mut gathering, tree) = (Gathering::new(build), Arc::new(tree));
+        let mut gathering = Gathering::new(build);
+        let tree = Arc::new(tree);
         for (artifact, visited) in artifacts.iter().zip(visited) {
             gathering.add_artifact(artifact, visited, &tree);
         }

@@ -33,7 +33,8 @@ impl Digest {
 }
 
 fn hash<H: sha2::Digest>(mut stream: impl Read) -> io::Result<String> {
-    let (mut hasher, mut chunk) = (H::new(), vec![0; 128 << 10]);
+    let mut hasher = H::new();
+    let mut chunk = vec![0; 128 << 10];
     while let count @ 1.. = stream.read(&mut chunk)? {
         hasher.update(&chunk[..count]);
     }

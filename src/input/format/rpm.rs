@@ -138,7 +138,8 @@ struct RpmFiles<'a> {
 
 impl<'a> RpmFiles<'a> {
     fn of(header: &'a RpmHeader) -> Self {
-        let (modes, inodes) = (header.numbers(FILE_MODES, 2), header.numbers(FILE_INODES, 4));
+        let modes = header.numbers(FILE_MODES, 2);
+        let inodes = header.numbers(FILE_INODES, 4);
         let most = (inodes.values.len() / 4).min(MAX_MEMBERS as usize);
         let names: Vec<&[u8]> = header.strings(FILE_NAMES).take(most).collect();
         let flags = header.numbers(FILE_FLAGS, 4);
@@ -158,7 +159,8 @@ impl<'a> RpmFiles<'a> {
 
     fn header(&self, index: usize) -> Option<cpio::CpioHeader> {
         let folder = self.folders.get(self.folder_indexes.get(index)? as usize)?;
-        let (mode, inode) = (self.modes.get(index)? as u32, self.inodes.get(index)?);
+        let mode = self.modes.get(index)? as u32;
+        let inode = self.inodes.get(index)?;
         let is_holder = entry::is_regular(mode) && self.holders.get(&inode) == Some(&index);
         Some(cpio::CpioHeader {
             name: String::from_utf8_lossy(&[folder, *self.names.get(index)?].concat()).into(),

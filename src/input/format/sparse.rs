@@ -52,7 +52,8 @@ impl Holes {
         if self.is_map_in_data {
             self.numbers = read_map(&mut stored)?;
         }
-        let (mut parts, mut end) = (Vec::new(), 0);
+        let mut parts = Vec::new();
+        let mut end = 0;
         for pair in self.numbers.chunks(2) {
             let part = match *pair {
                 [start, length] if start >= end => start..start.saturating_add(length),
@@ -79,7 +80,8 @@ fn number(digits: &[u8]) -> io::Result<u64> {
 
 /// A count of parts and then their offsets and lengths, a line each, padded to whole blocks.
 fn read_map(stored: &mut impl Read) -> io::Result<Vec<u64>> {
-    let (mut numbers, mut line) = (Vec::new(), Vec::new());
+    let mut numbers = Vec::new();
+    let mut line = Vec::new();
     loop {
         let mut block = [0; BLOCK_BYTES as usize];
         stored.read_exact(&mut block)?;

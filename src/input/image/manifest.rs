@@ -1,4 +1,7 @@
 //! The images that a layout's indexes and manifests describe.
+//!
+//! An index lists manifests or more indexes, and a manifest lists one image's config and layers.
+//! `docker save` writes a list of its own beside the index, so an image can be met twice and is kept once.
 
 use std::collections::{HashMap, HashSet};
 use std::io;
@@ -155,15 +158,16 @@ fn label(text: &str) -> Option<String> {
 /// Whether the file at `path` is a list of images, and not some other program's file of that name.
 pub(super) fn lists_images(store: &Layout, path: &str) -> bool {
     let Ok(bytes) = document(store, path) else { return false };
-    let is_saved = |images: Vec<Saved>| images.iter().any(|image| image.layers.is_some());
-    let is_manifest = |it: Manifest| {
-        it.manifests.is_some_and(|all| !all.is_empty())
-            || it.config.is_some() && it.layers.is_some()
+    if let Ok(images) = serde_json::from_slice::<Vec<Saved>>(&bytes)
+        && images.iter().any(|image| image.layers.is_some())
+    {
+        return true;
+    }
+    let Ok(Manifest { manifests, config, layers }) = serde_json::from_slice(&bytes) else {
+        return false;
     };
-    serde_json::from_slice(&bytes).is_ok_and(is_saved)
-        || serde_json::from_slice(&bytes).is_ok_and(is_manifest)
+    manifests.is_some_and(|all| !all.is_empty()) || config.is_some() && layers.is_some()
 }
-
 fn document(store: &Layout, path: &str) -> io::Result<Vec<u8>> {
     let stored = store.file(path)?;
     let bytes = stored.bytes()?;
@@ -280,9 +284,9 @@ impl OciLayout<'_> {
                     let blob = self.blob(inner, ".manifest.json");
                     // An index may list anything. What is not a manifest is a file like any other.
                     if !inner.has_type(|kind| MANIFEST_TYPES.iter().any(|it| kind.contains(it))) {
-                        self.contents
-                            .loose
-                            .extend(Some(blob).filter(|it| self.store.has(&it.path)));
+                        if self.store.has(&blob.path) {
+                            self.contents.loose.push(blob);
+                        }
                         continue;
                     }
                     let own_name = NAME_KEYS.iter().find_map(|key| label(inner.annotation(key)?));
@@ -296,9 +300,9 @@ impl OciLayout<'_> {
                 continue;
             };
             let layers = layers.unwrap_or_default();
-            let is_tar = |layer: &Descriptor| layer.has_type(|kind| kind.contains("tar"));
+            let has_tar = layers.iter().any(|layer| layer.has_type(|kind| kind.contains("tar")));
             let is_image = config.has_type(|kind| IMAGE_CONFIGS.contains(&kind))
-                && (layers.is_empty() || layers.iter().any(is_tar));
+                && (layers.is_empty() || has_tar);
             let config = self.blob(&config, "");
             let layers = Vec::from_iter(layers.iter().map(|layer| self.blob(layer, "")));
             let is_saved = self.saved_configs.contains(&config.path);
@@ -318,12 +322,14 @@ impl OciLayout<'_> {
         platform: &Option<String>,
         blobs: impl IntoIterator<Item = &'b Blob>,
     ) -> bool {
-        let platform = platform.as_ref().filter(|_| !self.saved_configs.is_empty());
-        let absent = platform.filter(|_| blobs.into_iter().any(|it| !self.store.has(&it.path)));
-        self.contents.absent.extend(absent.cloned());
-        absent.is_some()
+        let Some(platform) = platform else { return false };
+        let is_absent =
+            !self.saved_configs.is_empty() && blobs.into_iter().any(|it| !self.store.has(&it.path));
+        if is_absent {
+            self.contents.absent.push(platform.clone());
+        }
+        is_absent
     }
-
     fn add_image(
         &mut self,
         config: &Blob,
@@ -350,7 +356,8 @@ impl OciLayout<'_> {
         }
         for (layer, digest) in image.layers.iter_mut().zip(digests) {
             if layer.digest.is_none() {
-                (layer.digest, layer.is_digest_of_tar) = (Some(digest), true);
+                layer.digest = Some(digest);
+                layer.is_digest_of_tar = true;
             }
         }
         self.contents.images.push(image);

@@ -158,7 +158,8 @@ impl<'a> Budget<'a> {
     }
 
     fn admit_text(&self, total: &AtomicU64, bytes: usize) -> io::Result<()> {
-        let (bytes, limit) = (bytes as u64, MAX_ALL_NAMES_BYTES.saturating_mul(self.scale));
+        let bytes = bytes as u64;
+        let limit = MAX_ALL_NAMES_BYTES.saturating_mul(self.scale);
         if total.fetch_add(bytes, Relaxed) + bytes > limit {
             return Err(
                 self.refuse(format!("its members' names exceed the limit of {limit} bytes"))

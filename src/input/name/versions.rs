@@ -59,7 +59,9 @@ static RELEASES: LazyLock<[Regex; 2]> = LazyLock::new(|| {
 /// `with` is given each changing part.
 fn replace_changing(path: &str, patterns: &[Regex], with: impl Fn(&str) -> String) -> String {
     let replacement = |found: &Captures| {
-        let (whole, before, after) = (&found[0], &found["before"], &found["after"]);
+        let whole = &found[0];
+        let before = &found["before"];
+        let after = &found["after"];
         format!("{before}{}{after}", with(&whole[before.len()..whole.len() - after.len()]))
     };
     patterns

@@ -1,4 +1,8 @@
 //! Which package claims which path. A path here is whole: from the disk's root, through packages.
+//!
+//! One file names a package, such as `torch-2.9.dist-info/METADATA`, and another lists its files, such
+//! as `RECORD` beside it. A wheel, a conda package, a deb or an rpm also owns all that is in it. Where
+//! several claim a file, the innermost does.
 
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
@@ -33,7 +37,8 @@ impl<'a> Claims<'a> {
         let mut by_home: HashMap<(&str, &str), usize> = HashMap::new();
         for (path, metadata) in metadata {
             for owner in &metadata.owners {
-                let (index, root) = (claims.packages.len(), root(path, metadata.kind));
+                let index = claims.packages.len();
+                let root = root(path, metadata.kind);
                 claims.packages.push(Claimant { owner, named_in: path, root });
                 by_home.insert(home(path, metadata.kind, &owner.name), index);
                 if owns_its_root(path, metadata.kind) {
@@ -51,16 +56,20 @@ impl<'a> Claims<'a> {
             };
             let base =
                 if *kind == MetadataKind::EggFiles { up(path, 1) } else { root(path, *kind) };
-            let is_wanted = |file: &&str| {
-                names.contains(file.rsplit(['/', '\\', NESTING]).next().unwrap_or(file))
-            };
-            for file in files.lines().filter(is_wanted).map(|file| file.replace('\\', "/")) {
-                // dpkg lists files in `/lib`, which is a link to `/usr/lib`.
-                let is_dpkg = matches!(kind, MetadataKind::DpkgList | MetadataKind::DpkgSums);
-                let merged = is_dpkg.then(|| joined(base, &format!("usr/{file}")));
-                for path in merged.into_iter().chain([joined(base, &file)]) {
-                    claims.files.entry(path).or_default().push(index);
+            for file in files.lines() {
+                if !names.contains(file.rsplit(['/', '\\', NESTING]).next().unwrap_or(file)) {
+                    continue;
                 }
+                let file = file.replace('\\', "/");
+                // dpkg lists files in `/lib`, which is a link to `/usr/lib`.
+                if matches!(kind, MetadataKind::DpkgList | MetadataKind::DpkgSums) {
+                    claims
+                        .files
+                        .entry(joined(base, &format!("usr/{file}")))
+                        .or_default()
+                        .push(index);
+                }
+                claims.files.entry(joined(base, &file)).or_default().push(index);
             }
         }
         for listing in claims.files.values_mut() {
@@ -100,12 +109,12 @@ pub(super) fn up(path: &str, parts: usize) -> &str {
 }
 
 fn root(path: &str, kind: MetadataKind) -> &str {
-    let in_dpkg = |path| file_name(up(path, 1).trim_end_matches('/')) == "dpkg";
+    let folder = file_name(up(path, 1).trim_end_matches('/'));
     match kind {
         MetadataKind::RpmHeader => up(path, 1),
         // A `.conda` keeps `info` in one tarball, and the files in another beside it.
         MetadataKind::CondaIndex if is_in_conda_info(path) => up(path, 3),
-        MetadataKind::DpkgStatus if in_dpkg(path) => up(path, 4),
+        MetadataKind::DpkgStatus if folder == "dpkg" => up(path, 4),
         MetadataKind::DpkgStatus | MetadataKind::DpkgList | MetadataKind::DpkgSums => up(path, 5),
         _ => up(path, 2),
     }

@@ -100,7 +100,8 @@ impl MetadataKind {
                 let mut rows = rows.has_headers(false).flexible(true).from_reader(text.as_bytes());
                 let mut row = csv::StringRecord::new();
                 while rows.read_record(&mut row).ok()? {
-                    let (path, hash) = (row.get(0)?, row.get(1).unwrap_or_default());
+                    let path = row.get(0)?;
+                    let hash = row.get(1).unwrap_or_default();
                     list(path);
                     let may_be_library = [".so", ".dll", ".pyd"].iter().any(|it| path.contains(it));
                     if may_be_library && !hash.is_empty() {
@@ -147,7 +148,8 @@ impl Metadata {
 
 /// Takes `Key: value` lines up to an empty one.
 fn paragraph<'a>(lines: &mut impl Iterator<Item = &'a str>, name_key: &str) -> Option<Owner> {
-    let (mut name, mut version) = (None, None);
+    let mut name = None;
+    let mut version = None;
     for line in lines.take_while(|line| !line.is_empty()) {
         match line.split_once(':') {
             Some((key, value)) if key.eq_ignore_ascii_case(name_key) => name = name.or(Some(value)),

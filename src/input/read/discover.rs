@@ -259,7 +259,8 @@ impl Discovery {
                 (whole_place(&folder.path), files)
             }
         };
-        let (mut bytes, mut counted) = (0, HashSet::new());
+        let mut bytes = 0;
+        let mut counted = HashSet::new();
         for file in files {
             if exclude.excludes(&file.place) {
                 self.excluded.push(file.place);
@@ -290,8 +291,9 @@ impl Discovery {
         let is_installed = known.installation.is_some() && file.installation.is_some();
         if known.is_alias && !file.is_alias {
             std::mem::swap(&mut known.place, &mut file.place);
-            (known.named, known.installation, known.is_alias) =
-                (file.named, file.installation, false);
+            known.named = file.named;
+            known.installation = file.installation;
+            known.is_alias = false;
         }
         known.installation = known.installation.filter(|_| is_installed);
         known.aliases.extend((file.place.file != known.place.file).then_some(file.place));
@@ -300,7 +302,8 @@ impl Discovery {
 
     /// The names down to `levels` below a folder, and the folder itself if it is a layout.
     fn search(&mut self, top: &Folder, levels: usize, exclude: &Exclusions) -> Vec<Met> {
-        let (mut search, mut met) = (Search::new(top.node, levels, Some(&DiskFiles)), Vec::new());
+        let mut search = Search::new(top.node, levels, Some(&DiskFiles));
+        let mut met = Vec::new();
         loop {
             let Hit { step, is_layout } = match search.next(&mut self.tree) {
                 Ok(Some(hit)) => hit,

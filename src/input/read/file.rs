@@ -67,7 +67,8 @@ pub(crate) fn is_artifact(head: &[u8]) -> bool {
 
 /// As much of a file as tells what it is.
 fn read_head(stream: &mut dyn Read) -> io::Result<Vec<u8>> {
-    let (mut head, mut wanted) = (Vec::with_capacity(HEAD_BYTES), HEAD_BYTES);
+    let mut head = Vec::with_capacity(HEAD_BYTES);
+    let mut wanted = HEAD_BYTES;
     loop {
         stream.take((wanted - head.len()) as u64).read_to_end(&mut head)?;
         let may_have_more = head.len() == wanted && wanted < LONG_HEAD_BYTES;

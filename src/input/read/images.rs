@@ -16,31 +16,38 @@ impl Visitor<'_> {
     pub fn images(&self, layout: Layout, visit: &Visit) -> io::Result<Content> {
         let StoredImages { images, absent, loose } = layout.images(&self.budget)?;
         let mut members = Members::default();
-        let mut is_wanted = |name: &str| {
-            let is_excluded = !name.is_empty() && self.is_excluded(&visit.place.inside(name));
-            members.excluded.extend(is_excluded.then(|| name.into()));
-            !is_excluded
-        };
         let mut kept = Vec::new();
-        for platform in absent.iter().filter(|platform| is_wanted(platform)) {
-            kept.push(Member::new(platform, 0, Content::Unopened(Unopened::AbsentPlatform)));
+        for platform in &absent {
+            if self.keeps(platform, visit, &mut members) {
+                kept.push(Member::new(platform, 0, Content::Unopened(Unopened::AbsentPlatform)));
+            }
         }
-        for blob in loose.iter().filter(|blob| is_wanted(&blob.path)) {
-            let content = self.settle(self.loose_blob(layout, blob, &visit.member(&blob.path)));
-            kept.push(Member::new(&blob.path, layout.size(&blob.path), content));
+        for blob in &loose {
+            if self.keeps(&blob.path, visit, &mut members) {
+                let content = self.settle(self.loose_blob(layout, blob, &visit.member(&blob.path)));
+                kept.push(Member::new(&blob.path, layout.size(&blob.path), content));
+            }
         }
         let labels = image::labels(&images).into_iter().map(Option::unwrap_or_default);
-        let images = Vec::from_iter(labels.zip(&images).filter(|(label, _)| is_wanted(label)));
+        let mut images = Vec::from_iter(labels.zip(&images));
+        images.retain(|(label, _)| self.keeps(label, visit, &mut members));
 
         // Images share layers. Each is read once, under the names that it has in the first of them.
-        let (mut blobs, mut seen) = (Vec::new(), HashSet::new());
+        let mut blobs = Vec::new();
+        let mut seen = HashSet::new();
         for (label, image) in &images {
-            blobs.extend(image.layers.iter().filter(|&it| seen.insert(it)).map(|it| (it, label)));
+            for blob in &image.layers {
+                if seen.insert(blob) {
+                    blobs.push((blob, label));
+                }
+            }
         }
-        let read = |(): &mut (), &(blob, label): &(&Blob, &String)| {
-            self.layer(layout, blob, &visit.member(label))
-        };
-        let listings = largest_first(&blobs, |(blob, _)| layout.size(&blob.path), || (), read);
+        let listings = largest_first(
+            &blobs,
+            |(blob, _)| layout.size(&blob.path),
+            || (),
+            |(), (blob, label)| self.layer(layout, blob, &visit.member(label)),
+        );
         let listings = HashMap::from_iter(blobs.iter().map(|(blob, _)| *blob).zip(&listings));
         let mut used = HashSet::new();
         for (label, image) in &images {
@@ -58,29 +65,40 @@ impl Visitor<'_> {
         self.in_place(held.bytes()?, visit)
     }
 
+    /// Notes a part of a layout that is excluded.
+    fn keeps(&self, name: &str, layout: &Visit, members: &mut Members) -> bool {
+        let is_excluded = !name.is_empty() && self.is_excluded(&layout.place.inside(name));
+        if is_excluded {
+            members.excluded.push(name.into());
+        }
+        !is_excluded
+    }
+
     fn layer(&self, layout: Layout, blob: &Blob, root: &Visit) -> Result<Listing, Fault> {
-        let read = || {
-            let held = layout.file(&blob.path)?;
-            let bytes = held.bytes()?;
-            // umoci ends some layers with their last file.
-            let ending =
-                if blob.digest.is_some() { Ending::FirstMarkerOrNone } else { Ending::FirstMarker };
-            let archive =
-                Archive { format: ArchiveFormat::Tar(ending), bytes, codec: Codec::of(bytes) };
-            let (listing, checked) = rayon::join(
-                || Listing::read(self, archive, root, false),
-                || blob.check(bytes, &self.budget),
-            );
-            checked.map(|()| listing)
-        };
-        let needed = |fault| worded(&format!("the layer {:.200}", blob.path), fault);
-        let mut listing = read().map_err(|error: io::Error| needed(error.into()))?;
+        let part = format!("the layer {:.200}", blob.path);
+        let mut listing =
+            self.list_layer(layout, blob, root).map_err(|error| worded(&part, error.into()))?;
         let Some(Cut { member, fault }) = listing.cut.take() else { return Ok(listing) };
-        let mut fault = needed(fault);
+        let mut fault = worded(&part, fault);
         if !member.is_empty() {
             fault.reason += &format!(" (at {member})");
         }
         Err(fault)
+    }
+
+    fn list_layer(&self, layout: Layout, blob: &Blob, root: &Visit) -> io::Result<Listing> {
+        let held = layout.file(&blob.path)?;
+        let bytes = held.bytes()?;
+        // umoci ends some layers with their last file.
+        let ending =
+            if blob.digest.is_some() { Ending::FirstMarkerOrNone } else { Ending::FirstMarker };
+        let archive =
+            Archive { format: ArchiveFormat::Tar(ending), bytes, codec: Codec::of(bytes) };
+        let (listing, checked) = rayon::join(
+            || Listing::read(self, archive, root, false),
+            || blob.check(bytes, &self.budget),
+        );
+        checked.map(|()| listing)
     }
 
     /// With one layer unread, nothing is known of any file, since that layer may replace it.
@@ -92,7 +110,8 @@ impl Visitor<'_> {
         used: &mut HashSet<&'b Blob>,
         root: &Visit,
     ) -> io::Result<Content> {
-        let (mut tree, mut listings) = (Tree::new(Origin::Image), Vec::new());
+        let mut tree = Tree::new(Origin::Image);
+        let mut listings = Vec::new();
         for (layer, blob) in (0..).zip(blobs) {
             let listing = all[blob].as_ref().map_err(Fault::to_error)?;
             if !used.insert(blob) {

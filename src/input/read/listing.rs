@@ -1,5 +1,8 @@
-//! One pass over an archive. Each file is read under its entry's name, since a stream has passed it
-//! by when a link or a later layer shows what it is finally called, and whether it stays.
+//! One pass over an archive.
+//!
+//! Each file is read under its entry's name as it comes by. A stream has passed it by the time that a link
+//! or a later layer shows what it is finally called, and whether it stays. If `libx.so.1` turns out to be
+//! known as `libcublas.so` too, and that changes what must be read, it is read a second time.
 
 use std::io::{self, Read};
 use std::ops::Range;
@@ -23,7 +26,7 @@ pub(super) struct Listing {
     /// One for each entry.
     slots: Vec<Slot>,
     /// The streamed members that may be parts of a layout.
-    shelf: Spool,
+    spool: Spool,
     pub cut: Option<Cut>,
 }
 
@@ -38,7 +41,7 @@ enum Source {
     /// With its size.
     Stream(u64),
     At(Location),
-    Shelved(Range<u64>),
+    Spooled(Range<u64>),
 }
 
 /// An entry, and the name under which to read it.
@@ -59,10 +62,10 @@ impl Listing {
             visit: visit.clone().within(archive.stream_codec()),
             entries: Vec::new(),
             slots: Vec::new(),
-            shelf: Spool::default(),
+            spool: Spool::default(),
             cut: None,
         };
-        let is_put_by = |name: &str| may_hold_layouts && image::may_be_part(name);
+
         let mut cut_in = String::new();
         let listed = archive.list(budget, &mut |entry, data| {
             budget.admit_members(1)?;
@@ -72,8 +75,8 @@ impl Listing {
                 Data::None => Slot { source: Source::Nowhere, content: None },
                 Data::At(location) => Slot { source: Source::At(location), content: None },
                 Data::Stream { stream, bytes } => {
-                    let slot = match is_put_by(&entry.name) {
-                        true => listing.shelve(stream, bytes, budget),
+                    let slot = match may_hold_layouts && image::may_be_part(&entry.name) {
+                        true => listing.set_aside(stream, bytes, budget),
                         false => pass(visitor, stream, bytes, &listing.visit.member(&entry.name)),
                     };
                     slot.inspect_err(|_| cut_in.clone_from(&entry.name))?
@@ -87,12 +90,15 @@ impl Listing {
         listing.entries.shrink_to_fit();
         listing.slots.shrink_to_fit();
 
-        let is_due = |&index: &usize| {
-            matches!(listing.slots[index].source, Source::At(_))
-                && !is_put_by(&listing.entries[index].name)
+        let mut due = Vec::new();
+        for (index, (entry, slot)) in listing.entries.iter().zip(&listing.slots).enumerate() {
+            if matches!(slot.source, Source::At(_))
+                && !(may_hold_layouts && image::may_be_part(&entry.name))
                 && visitor.is_wanted(&listing.first_visit(index))
-        };
-        let due = Vec::from_iter((0..listing.slots.len()).filter(is_due).map(|index| (index, ())));
+            {
+                due.push((index, ()));
+            }
+        }
         let contents =
             listing.read_at_rest(visitor, archive.bytes, &due, |it| listing.first_visit(it.0));
         for ((index, ()), content) in due.into_iter().zip(contents) {
@@ -111,7 +117,7 @@ impl Listing {
         match &self.slots[index].source {
             Source::Nowhere => 0,
             Source::Stream(bytes) | Source::At(Location { bytes, .. }) => *bytes,
-            Source::Shelved(range) => range.end - range.start,
+            Source::Spooled(range) => range.end - range.start,
         }
     }
 
@@ -144,39 +150,56 @@ impl Listing {
         wanted: &[Wanted],
     ) -> io::Result<Vec<Content>> {
         let budget = &visitor.budget;
-        let is_streamed =
-            |(index, _): &&Wanted| matches!(self.slots[*index].source, Source::Stream(_));
-        let at_rest = Vec::from_iter(wanted.iter().filter(|it| !is_streamed(it)).cloned());
-        let mut sizes = at_rest.iter().map(|(index, _)| self.size(*index));
-        sizes.try_for_each(|size| budget.spend_at_once(size))?;
-        let named = |(_, visit): &Wanted| Visit { packing: self.visit.packing, ..visit.clone() };
-        let mut at_rest = self.read_at_rest(visitor, bytes, &at_rest, named).into_iter();
+        let mut at_rest = Vec::new();
+        let mut ahead = Vec::new();
+        for &(index, ref visit) in wanted {
+            let visit = Visit { packing: self.visit.packing, ..visit.clone() };
+            if self.is_streamed(index) {
+                ahead.push((index, visit));
+            } else {
+                budget.spend_at_once(self.size(index))?;
+                at_rest.push((index, visit));
+            }
+        }
+        let mut at_rest =
+            self.read_at_rest(visitor, bytes, &at_rest, |(_, it)| it.clone()).into_iter();
 
         let mut streamed = Vec::new();
-        let ahead = Vec::from_iter(wanted.iter().filter(is_streamed));
         let groups = Vec::from_iter(ahead.chunk_by(|a, b| a.0 == b.0));
         let indexes = Vec::from_iter(groups.iter().map(|names| names[0].0));
         self.stream_again(bytes, budget, &indexes, |group, stream, size| {
-            let visits = groups[group].iter().map(|it| named(it));
-            if groups[group].len() == 1 {
-                streamed.extend(
-                    visits.map(|visit| visitor.settle(visitor.streamed(stream, size, &visit))),
-                );
+            if let [(_, visit)] = groups[group] {
+                streamed.push(visitor.settle(visitor.streamed(stream, size, visit)));
                 return Ok(());
             }
             let mut spool = Spool::default();
             let all = spool.append(stream, |so_far| budget.check_member_size(so_far))?;
-            for visit in visits {
+            for (_, visit) in groups[group] {
                 budget.spend_at_once(size)?;
-                streamed.push(visitor.settle(visitor.stored(spool.bytes(&all)?, &visit)));
+                streamed.push(visitor.settle(visitor.stored(spool.bytes(&all)?, visit)));
             }
             Ok(())
         })?;
         let mut streamed = streamed.into_iter();
-        let next = |it| if is_streamed(&it) { streamed.next() } else { at_rest.next() };
-        wanted.iter().map(next).collect::<Option<_>>().ok_or_else(changed)
+        let mut contents = Vec::new();
+        for &(index, _) in wanted {
+            let content = if self.is_streamed(index) { streamed.next() } else { at_rest.next() };
+            contents.push(content.ok_or_else(changed)?);
+        }
+        Ok(contents)
     }
 
+    fn is_streamed(&self, index: usize) -> bool {
+        matches!(self.slots[index].source, Source::Stream(_))
+    }
+
+    /// Its size once it is unpacked, if a zip compresses it by itself.
+    fn zipped_size(&self, index: usize) -> u64 {
+        match self.slots[index].source {
+            Source::At(Location { bytes, zipped: Some(_), .. }) => bytes,
+            _ => 0,
+        }
+    }
     /// A member's bytes, unpacked if they must be.
     pub fn open<'a>(
         &'a self,
@@ -184,35 +207,35 @@ impl Listing {
         index: usize,
         budget: &Budget,
     ) -> io::Result<Held<'a>> {
-        let spooled = |stream: &mut dyn Read| {
-            let mut spool = Spool::default();
-            let all = spool.append(stream, |so_far| budget.check_declared_size(so_far))?;
-            Ok(Held::Spooled(spool, all))
-        };
         match &self.slots[index].source {
-            Source::Shelved(range) => self.shelf.bytes(range).map(Held::Member),
+            Source::Spooled(range) => self.spool.bytes(range).map(Held::Member),
             &Source::At(location) => {
                 let mut archive = Unzipper::new(bytes);
                 if let Some(stored) = archive.in_place(location)? {
                     return Ok(Held::Member(stored));
                 }
                 budget.spend_at_once(location.bytes)?;
-                spooled(&mut archive.open(location)?)
+                spooled(&mut archive.open(location)?, budget)
             }
             Source::Stream(_) | Source::Nowhere => {
                 let mut held = None;
                 self.stream_again(bytes, budget, &[index], |_, stream, _| {
-                    spooled(stream).map(|it| held = Some(it))
+                    spooled(stream, budget).map(|it| held = Some(it))
                 })?;
                 held.ok_or_else(changed)
             }
         }
     }
 
-    /// If there is no room on the shelf, the second pass says so.
-    fn shelve(&mut self, stream: &mut dyn Read, bytes: u64, budget: &Budget) -> io::Result<Slot> {
-        let source = match self.shelf.append(stream, |all| budget.check_declared_size(all)) {
-            Ok(range) => Source::Shelved(range),
+    /// If there is no room in the spool, the second pass says so.
+    fn set_aside(
+        &mut self,
+        stream: &mut dyn Read,
+        bytes: u64,
+        budget: &Budget,
+    ) -> io::Result<Slot> {
+        let source = match self.spool.append(stream, |all| budget.check_declared_size(all)) {
+            Ok(range) => Source::Spooled(range),
             Err(error) => drain(stream).map(|()| Source::Stream(bytes)).map_err(|_| error)?,
         };
         Ok(Slot { source, content: None })
@@ -227,28 +250,40 @@ impl Listing {
         visit_of: impl Fn(&(usize, T)) -> Visit + Sync,
     ) -> Vec<Content> {
         let budget = &visitor.budget;
-        let packed = |item: &(usize, T)| match self.slots[item.0].source {
-            Source::At(Location { bytes, zipped: Some(_), .. }) => bytes,
-            _ => 0,
-        };
         // A refusal stands for the whole artifact, and stops each member below.
-        drop(budget.spend(items.iter().map(packed).fold(0, u64::saturating_add)));
-        let read = |archive: &mut Unzipper, item: &(usize, T)| {
-            let (index, visit) = (item.0, visit_of(item));
-            let content = budget.check().and_then(|()| match &self.slots[index].source {
-                Source::At(location) => {
-                    let codec = location.zipped.and_then(|zipped| zipped.codec());
-                    visitor.located(archive, *location, &visit.within(codec))
-                }
-                Source::Shelved(range) => visitor.in_place(self.shelf.bytes(range)?, &visit),
-                Source::Stream(_) | Source::Nowhere => Ok(Content::Other),
-            });
-            budget.progress.done(packed(item));
-            visitor.settle(content)
-        };
-        largest_first(items, |item| self.size(item.0), || Unzipper::new(bytes), read)
+        drop(
+            budget
+                .spend(items.iter().map(|it| self.zipped_size(it.0)).fold(0, u64::saturating_add)),
+        );
+        largest_first(
+            items,
+            |item| self.size(item.0),
+            || Unzipper::new(bytes),
+            |archive, item| {
+                let content = self.read_member(visitor, archive, item.0, visit_of(item));
+                budget.progress.done(self.zipped_size(item.0));
+                visitor.settle(content)
+            },
+        )
     }
 
+    fn read_member(
+        &self,
+        visitor: &Visitor,
+        archive: &mut Unzipper,
+        index: usize,
+        visit: Visit,
+    ) -> io::Result<Content> {
+        visitor.budget.check()?;
+        match &self.slots[index].source {
+            Source::At(location) => {
+                let codec = location.zipped.and_then(|zipped| zipped.codec());
+                visitor.located(archive, *location, &visit.within(codec))
+            }
+            Source::Spooled(range) => visitor.in_place(self.spool.bytes(range)?, &visit),
+            Source::Stream(_) | Source::Nowhere => Ok(Content::Other),
+        }
+    }
     /// Gives the streams of some entries once more, each with its position in the sorted `indexes`.
     fn stream_again(
         &self,
@@ -262,7 +297,8 @@ impl Listing {
         }
         // An archive that is not compressed costs its length for each pass.
         budget.spend_at_once(bytes.len())?;
-        let (mut index, mut done) = (0, 0);
+        let mut index = 0;
+        let mut done = 0;
         let archive = Archive { format: self.format, bytes, codec: self.codec };
         let listed = archive.list(budget, &mut |_, data| {
             if let Data::Stream { stream, bytes } = data {
@@ -293,4 +329,10 @@ fn pass(visitor: &Visitor, stream: &mut dyn Read, bytes: u64, visit: &Visit) -> 
 
 fn changed() -> io::Error {
     invalid("it changed while it was read")
+}
+
+fn spooled<'a>(stream: &mut dyn Read, budget: &Budget) -> io::Result<Held<'a>> {
+    let mut spool = Spool::default();
+    let all = spool.append(stream, |so_far| budget.check_declared_size(so_far))?;
+    Ok(Held::Spooled(spool, all))
 }

@@ -39,7 +39,8 @@ impl Visitor<'_> {
     pub fn members(&self, mut tree: Tree, layers: &Layers, visit: &Visit) -> io::Result<Members> {
         let is_cut = layers.listings.iter().any(|listing| listing.cut.is_some());
         let mut search = Search::new(Tree::TOP, usize::MAX, layers.files.filter(|_| !is_cut));
-        let (mut members, mut unread) = (Members::default(), Vec::new());
+        let mut members = Members::default();
+        let mut unread = Vec::new();
         let mut seen: HashMap<NodeId, Option<u32>> = HashMap::new();
         while let Some(Hit { step, is_layout }) = search.next(&mut tree)? {
             // Without their order, layers would give findings on files that are not in the image.
@@ -72,11 +73,12 @@ impl Visitor<'_> {
                 });
                 continue;
             }
-            let (mut bytes, index) = (0, members.kept.len());
+            let mut bytes = 0;
+            let index = members.kept.len();
             let content = match (step.kind, layers.files) {
                 (StepKind::File(stored), _) => {
-                    let (listing, entry) =
-                        (layers.listings[stored.layer as usize], stored.entry as usize);
+                    let listing = layers.listings[stored.layer as usize];
+                    let entry = stored.entry as usize;
                     bytes = listing.size(entry);
                     let content = listing.content(self, entry, &visit);
                     unread.extend(content.is_none().then_some(Unread { stored, member: index }));

@@ -52,7 +52,8 @@ pub(super) fn all(discovery: &Discovery, options: &Options, reader: &Reader) -> 
 
 fn one(visitor: &Visitor) -> Visited {
     let Visitor { artifact, discovery, .. } = *visitor;
-    let (visit, mut is_package) = (Visit::of(artifact.place.clone()), false);
+    let visit = Visit::of(artifact.place.clone());
+    let mut is_package = false;
     let mut read = || match artifact.kind {
         ArtifactKind::DanglingLink => Ok(Content::Unopened(Unopened::DanglingLink)),
         ArtifactKind::Layout => {

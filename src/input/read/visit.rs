@@ -139,7 +139,8 @@ impl Visitor<'_> {
             Content::Archive(members) => {
                 members.excluded.is_empty()
                     && members.kept.iter().all(|member| {
-                        let (from, to) = (from.member(&member.name), to.member(&member.name));
+                        let from = from.member(&member.name);
+                        let to = to.member(&member.name);
                         let texts = member.aliases.iter().chain([&member.name]);
                         let bytes = texts.map(|text| text.len() + to.place.short().len()).sum();
                         budget.admit_path(bytes).is_ok()
@@ -164,7 +165,8 @@ pub(super) fn largest_first<T: Sync, S, R: Send>(
     order.sort_by_cached_key(|&index| Reverse(size(&items[index])));
     let next = AtomicUsize::new(0);
     let worker = |_| {
-        let (mut state, mut results) = (start(), Vec::new());
+        let mut state = start();
+        let mut results = Vec::new();
         while let Some(&index) = order.get(next.fetch_add(1, Relaxed)) {
             results.push((index, work(&mut state, &items[index])));
         }

@@ -59,27 +59,34 @@ pub(super) fn costs(
     packing: Packing,
     dropped: &[Target],
 ) -> io::Result<Vec<u64>> {
-    let is_dropped = |image: &Image| image.target().is_some_and(|it| dropped.contains(&it));
     let mut runs = Vec::new();
     for module in &inventory.modules {
         // The images fill the module, after its header.
         let mut start =
             (module.offset + module.stored_bytes).saturating_sub(stored(&module.images));
-        for images in module.images.chunk_by(|a, b| is_dropped(a) && is_dropped(b)) {
+        for images in module.images.chunk_by(|a, b| is_among(a, dropped) && is_among(b, dropped)) {
             runs.push((module, images, start..start + stored(images)));
             start += stored(images);
         }
     }
-    let shares = |(module, images, range): (&Module, &[Image], Range<u64>)| {
-        let (saved, whole) =
-            (saving(bytes, module, images, range, packing)?, stored(images).max(1));
+    let shares = runs.into_par_iter().with_max_len(1).map(|(module, images, range)| {
+        let saved = saving(bytes, module, images, range, packing)?;
+        let whole = stored(images).max(1);
         Ok(Vec::from_iter(images.iter().map(|image| share_of(saved, image.stored_bytes, whole))))
-    };
-    let shares: io::Result<Vec<Vec<u64>>> =
-        runs.into_par_iter().with_max_len(1).map(shares).collect();
-    Ok(shares?.concat())
+    });
+    Ok(shares.collect::<io::Result<Vec<_>>>()?.concat())
 }
 
+fn is_among(image: &Image, targets: &[Target]) -> bool {
+    image.target().is_some_and(|target| targets.contains(&target))
+}
+
+fn feed(bytes: Bytes, parts: &[Range<u64>], encoder: &mut dyn Write) -> io::Result<()> {
+    for part in parts {
+        io::copy(&mut bytes.window(part.start, part.end - part.start)?.cursor(), encoder)?;
+    }
+    Ok(())
+}
 fn stored(images: &[Image]) -> u64 {
     images.iter().map(|image| image.stored_bytes).sum()
 }
@@ -108,29 +115,24 @@ fn saving(
 /// The size of some parts of a file, put together and compressed.
 fn compressed(bytes: Bytes, parts: &[Range<u64>], packing: Packing) -> io::Result<u64> {
     let length: u64 = parts.iter().map(|part| part.end - part.start).sum();
-    let feed = |encoder: &mut dyn Write| {
-        parts.iter().try_for_each(|part| {
-            io::copy(&mut bytes.window(part.start, part.end - part.start)?.cursor(), encoder)
-                .map(drop)
-        })
-    };
+
     if length == 0 {
         return Ok(0);
     }
     if packing == Packing::Wide {
         return ZSTD.with_borrow_mut(|context| {
-            let failed = |code| io::Error::other(zstd::zstd_safe::get_error_name(code));
-            context.reset(ResetDirective::SessionOnly).map_err(failed)?;
+            let reset = context.reset(ResetDirective::SessionOnly);
+            reset.map_err(|code| io::Error::other(zstd::zstd_safe::get_error_name(code)))?;
             let mut encoder = zstd::Encoder::with_context(ByteCounter(0), context);
             encoder.set_parameter(CParameter::CompressionLevel(ZSTD_LEVEL))?;
             encoder.set_pledged_src_size(Some(length))?;
             encoder.window_log(WIDE_WINDOW_BITS + 1)?;
-            feed(&mut encoder)?;
+            feed(bytes, parts, &mut encoder)?;
             Ok(encoder.finish()?.0)
         });
     }
     DEFLATE.with_borrow_mut(|encoder| {
-        let fed = feed(encoder);
+        let fed = feed(bytes, parts, encoder);
         let size = encoder.reset(ByteCounter(0))?;
         fed.map(|()| size.0)
     })

@@ -67,7 +67,8 @@ impl Tree {
         let mut ahead = Vec::new();
         let start = if push_parts(path, &mut ahead) { root.folder } else { from };
         let mut at = Located { node: start, rest: Vec::new(), has_gap: false };
-        let (mut parts, mut links) = (0, 0);
+        let mut parts = 0;
+        let mut links = 0;
         while let Some(part) = ahead.pop() {
             parts += 1;
             self.steps.fetch_add(1, Relaxed);

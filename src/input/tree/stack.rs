@@ -113,7 +113,8 @@ impl Tree {
         }
         let merged = old.filter(|&old| is_folder && self.folder(old).is_some());
         let node = merged.unwrap_or_else(|| self.push(Some(folder), name, kind));
-        let (mut above, round) = (node, self.round);
+        let mut above = node;
+        let round = self.round;
         while self.node(above).written_in != round {
             self.node_mut(above).written_in = round;
             above = self.parent(above);

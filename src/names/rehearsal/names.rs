@@ -112,7 +112,8 @@ impl Rehearsal {
             let (is_name, rest) = match text {
                 [b'S', ..] => {
                     let (is_name, rest) = self.substitution(text)?;
-                    (can_end, text) = (Some(is_name), rest);
+                    can_end = Some(is_name);
+                    text = rest;
                     continue;
                 }
                 [b'T', ..] => (false, template_parameter(text)?),
@@ -130,14 +131,16 @@ impl Rehearsal {
                             return None;
                         }
                         self.substitutions.push(can_end.is_none());
-                        (can_end, text) = (Some(can_end.is_none()), rest);
+                        can_end = Some(can_end.is_none());
+                        text = rest;
                         continue;
                     }
                     rest => (true, rest),
                 },
             };
             self.substitutions.extend((!rest.starts_with(b"E")).then_some(is_name));
-            (can_end, text) = (Some(is_name), rest);
+            can_end = Some(is_name);
+            text = rest;
         }
     }
 

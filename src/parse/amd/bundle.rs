@@ -110,7 +110,8 @@ impl Bundle {
             image.arch = Some(Arch::of_amd(gfx));
             let Some(stream) = &self.stream else {
                 let images = vec![(layout.push_image(image)?, 0..size)];
-                let (offset, compression) = (self.range.start + range.start, Compression::None);
+                let offset = self.range.start + range.start;
+                let compression = Compression::None;
                 layout.payloads.push(Payload {
                     offset,
                     stored_bytes: size,
@@ -122,8 +123,9 @@ impl Bundle {
                 continue;
             };
             let share = share_of(self.range.end - stream.start, size, stream.expanded_bytes);
-            (image.compression, image.concatenated, image.stored_bytes) =
-                (stream.compression, true, share);
+            image.compression = stream.compression;
+            image.concatenated = true;
+            image.stored_bytes = share;
             in_stream.push((layout.push_image(image)?, range));
         }
         if let Some(Stream { compression, start: offset, expanded_bytes }) = self.stream {
@@ -160,10 +162,14 @@ fn read_table(stream: &mut dyn Read, room: u64) -> io::Result<(Vec<Entry>, u64)>
     if !head.starts_with(BUNDLE.as_bytes()) || !(1..=MAX_ENTRIES).contains(&count) {
         return Err(invalid("it has no valid header"));
     }
-    let (mut entries, mut length, mut taken) = (Vec::new(), head.len() as u64, 0u64);
+    let mut entries = Vec::new();
+    let mut length = head.len() as u64;
+    let mut taken = 0u64;
     for _ in 0..count {
         let fields = take(24)?;
-        let (start, size, id_bytes) = (fields.u64_at(0), fields.u64_at(8), fields.u64_at(16));
+        let start = fields.u64_at(0);
+        let size = fields.u64_at(8);
+        let id_bytes = fields.u64_at(16);
         if id_bytes > MAX_ID_BYTES {
             return Err(invalid("its table is damaged"));
         }

@@ -138,11 +138,14 @@ fn kernels(bytes: Bytes, names: &Interner) -> io::Result<(Option<Gfx>, Vec<Funct
         let linked = sections
             .get(section.u32_at(40) as usize)
             .ok_or_else(|| invalid("its symbols have no names"))?;
-        (symbols, strings) = (data(section)?, data(linked)?);
+        symbols = data(section)?;
+        strings = data(linked)?;
     }
     let (sizes, descriptors) = code_sizes(&symbols, &strings)?;
 
-    let (mut own, mut functions, mut has_metadata) = (target(&head), Vec::new(), false);
+    let mut own = target(&head);
+    let mut functions = Vec::new();
+    let mut has_metadata = false;
     for section in of_kind(NOTES) {
         // A device link splits the kernels over several notes.
         for note in metadata_notes(&data(section)?)? {
@@ -189,7 +192,9 @@ fn code_sizes<'a>(
     strings: &'a [u8],
 ) -> io::Result<(HashMap<&'a [u8], u64>, usize)> {
     // Names may share their ends, but not so often.
-    let (mut sizes, mut descriptors, mut budget) = (HashMap::new(), 0, 16 * strings.len());
+    let mut sizes = HashMap::new();
+    let mut descriptors = 0;
+    let mut budget = 16 * strings.len();
     for symbol in symbols.chunks_exact(SYMBOL_BYTES) {
         let rest = strings.get(symbol.u32_at(0) as usize..).unwrap_or_default();
         let name = &rest[..memchr(0, rest).ok_or_else(|| invalid("a symbol's name is damaged"))?];
@@ -206,16 +211,16 @@ fn code_sizes<'a>(
 fn metadata_notes(mut section: &[u8]) -> io::Result<Vec<&[u8]>> {
     let mut notes = Vec::new();
     while section.len() >= 12 {
-        let (owner_bytes, size) = (section.u32_at(0) as usize, section.u32_at(4) as usize);
+        let owner_bytes = section.u32_at(0) as usize;
+        let size = section.u32_at(4) as usize;
         let start = 12 + owner_bytes.min(section.len()).next_multiple_of(4);
         let note = section
             .get(start..)
             .and_then(|rest| rest.get(..size))
             .ok_or_else(|| invalid("a note is cut short"))?;
-        notes.extend(
-            (section.u32_at(8) == METADATA_NOTE && section[12..].starts_with(b"AMDGPU\0"))
-                .then_some(note),
-        );
+        if section.u32_at(8) == METADATA_NOTE && section[12..].starts_with(b"AMDGPU\0") {
+            notes.push(note);
+        }
         section = section.get(start + size.next_multiple_of(4)..).unwrap_or_default();
     }
     Ok(notes)

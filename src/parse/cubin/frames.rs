@@ -77,13 +77,13 @@ impl Frames {
 
     /// Whether the kernel in `section` can take more stack than the `recorded` bytes.
     pub fn exceed(&self, section: usize, recorded: u32) -> bool {
-        let outgrows = |frames: &SectionFrames| {
-            frames.callee_bytes > 0
-                && frames.own_bytes.saturating_add(frames.callee_bytes) > recorded.into()
-        };
-        self.growing.contains(&section) || self.by_section.get(&section).is_some_and(outgrows)
+        if self.growing.contains(&section) {
+            return true;
+        }
+        let Some(frames) = self.by_section.get(&section) else { return false };
+        frames.callee_bytes > 0
+            && frames.own_bytes.saturating_add(frames.callee_bytes) > recorded.into()
     }
-
     /// Under `-G` and after a device link, each function has a section of its own.
     fn add_callers(&mut self, sections: &Sections) {
         if self.growing.is_empty() {
@@ -116,28 +116,46 @@ pub(super) fn takes_stack(code: &[u8], generation: Generation) -> bool {
         Generation::Kepler => false,
         // These have no unwinding table.
         Generation::Maxwell => {
-            // Each four words are one for scheduling and three instructions.
-            let has = |test: fn(&[u8]) -> bool| {
-                let in_group =
-                    |it: &[u8; 32]| test(&it[8..16]) || test(&it[16..24]) || test(&it[24..]);
-                code.as_chunks::<32>().0.iter().any(in_group)
-            };
-            // `IADD32I` or `IADD` from R1 to R1, and then `LDL` or `STL`.
-            has(|it| it[..2] == [1, 1] && (it[7] == 0x1C || it.u16_at(6) & 0xFFF8 == 0x5C10))
-                && has(|it| it.u16_at(6) & 0xFFE8 == 0xEF40)
+            has_on_maxwell(code, moves_stack_pointer) && has_on_maxwell(code, is_local_access)
         }
-        // `alloca` ends in `LOP3 R1, R1, -alignment`. This reads most of a build, so it goes by blocks.
+        // This reads most of a build, so it goes by blocks.
         _ => {
-            let is_on_r1 = |it: &[u8; 16]| it.u32_at(0) & 0xFFFF_0FFF == 0x0101_0812;
-            let aligns = |it: &[u8; 16]| is_on_r1(it) && it.u32_at(4) & 0xFFFF_0001 == 0xFFFF_0000;
             let (blocks, rest) = code.as_chunks::<16>().0.as_chunks::<8>();
-            let may_align =
-                |it: &&[[u8; 16]; 8]| it.iter().fold(false, |any, it| any | is_on_r1(it));
-            blocks.iter().filter(may_align).flatten().chain(rest).any(aligns)
+            let likely = blocks
+                .iter()
+                .filter(|block| block.iter().fold(false, |any, it| any | masks_r1(it)));
+            likely.flatten().chain(rest).any(aligns_stack_pointer)
         }
     }
 }
 
+/// Each four words are one for scheduling and three instructions.
+fn has_on_maxwell(code: &[u8], test: fn(&[u8]) -> bool) -> bool {
+    code.as_chunks::<32>()
+        .0
+        .iter()
+        .any(|it| test(&it[8..16]) || test(&it[16..24]) || test(&it[24..]))
+}
+
+/// Maxwell's `IADD32I` or `IADD` from R1 to R1.
+fn moves_stack_pointer(word: &[u8]) -> bool {
+    word[..2] == [1, 1] && (word[7] == 0x1C || word.u16_at(6) & 0xFFF8 == 0x5C10)
+}
+
+/// Maxwell's `LDL` or `STL`.
+fn is_local_access(word: &[u8]) -> bool {
+    word.u16_at(6) & 0xFFE8 == 0xEF40
+}
+
+/// `LOP3 R1, R1, constant`.
+fn masks_r1(word: &[u8; 16]) -> bool {
+    word.u32_at(0) & 0xFFFF_0FFF == 0x0101_0812
+}
+
+/// `alloca` ends in `LOP3 R1, R1, -alignment`.
+fn aligns_stack_pointer(word: &[u8; 16]) -> bool {
+    masks_r1(word) && word.u32_at(4) & 0xFFFF_0001 == 0xFFFF_0000
+}
 fn sorted_relocations(sections: &Sections) -> Vec<Relocation> {
     let mut relocations = Vec::from_iter(sections.module.frame_relocations.iter());
     relocations.sort_unstable_by_key(|relocation| relocation.offset);

@@ -1,4 +1,8 @@
 //! Source lines, from the line table that `-lineinfo` and `-G` write.
+//!
+//! The table has a row wherever the code moves to another line, and a row holds up to the next one. With
+//! rows at 0x40 for line 12 and at 0x90 for line 13, a spill at 0x70 is counted for line 12. A row of
+//! inlined code also names the row that inlined it, which gives the chain of calls.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -50,8 +54,9 @@ struct FunctionLines {
 #[derive(Default)]
 struct LineTally {
     instructions: u32,
-    /// The row with the most of them stands for the line: their number, and its index.
-    busiest: (u32, Reverse<usize>),
+    /// The first row with the most of them stands for the line.
+    busiest_row: usize,
+    in_busiest_row: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -82,8 +87,9 @@ pub(super) struct LineTable<'a> {
 impl<'a> LineTable<'a> {
     /// Lines only place findings, so a damaged table gives fewer, not an error.
     pub fn read(sections: &Sections, wanted: &Wanted, watched: Option<&'a WatchedLines>) -> Self {
-        let (bytes, mut table, mut offset) =
-            (relocated(sections), Self { watched, ..Self::default() }, 0);
+        let bytes = relocated(sections);
+        let mut table = Self { watched, ..Self::default() };
+        let mut offset = 0;
         while offset < bytes.len() {
             let Ok(next) = table.read_unit(&bytes, offset, wanted) else { break };
             offset = next;
@@ -98,10 +104,11 @@ impl<'a> LineTable<'a> {
         let length = program.header().unit_length();
         let next = offset + usize::from(program.header().format().initial_length_size()) + length;
         let mut files: HashMap<u64, Option<usize>> = HashMap::new();
-        let (mut instructions, mut row) =
-            (program.header().instructions(), LineRow::new(program.header()));
+        let mut instructions = program.header().instructions();
+        let mut row = LineRow::new(program.header());
         // The sequence's section and its first row, once it has one.
-        let (mut sequence, mut inlining_row) = (None, 0);
+        let mut sequence = None;
+        let mut inlining_row = 0;
         while let Some(instruction) = instructions.next_instruction(program.header())? {
             if let LineInstruction::UnknownExtended(SET_INLINING_ROW, mut operands) = instruction {
                 inlining_row = operands.read_uleb128().unwrap_or(0) as usize;
@@ -133,7 +140,8 @@ impl<'a> LineTable<'a> {
                 self.add(section, found, is_first, wanted);
             }
             if row.end_sequence() {
-                (sequence, inlining_row) = (None, 0);
+                sequence = None;
+                inlining_row = 0;
             }
             row.reset(header);
         }
@@ -171,13 +179,19 @@ impl<'a> LineTable<'a> {
                 watched.kinds.extend(within.map(|mark| mark.1));
             }
             for (index, offsets) in uses.into_iter().flatten().enumerate() {
-                let before = |end: u32| offsets.partition_point(|&offset| offset < end);
-                let count = saturate(before(row.offset).saturating_sub(before(last.offset)));
+                let first = offsets.partition_point(|&offset| offset < last.offset);
+                let end = offsets.partition_point(|&offset| offset < row.offset);
+                let count = saturate(end.saturating_sub(first));
                 if count > 0 {
-                    watched.iter_mut().for_each(|watched| watched.uses_stack = true);
+                    if let Some(watched) = &mut watched {
+                        watched.uses_stack = true;
+                    }
                     let tally = lines.busy.entry((index, *file, last.line)).or_default();
                     tally.instructions = tally.instructions.saturating_add(count);
-                    tally.busiest = tally.busiest.max((count, Reverse(self.rows.len() - 1)));
+                    if count > tally.in_busiest_row {
+                        tally.in_busiest_row = count;
+                        tally.busiest_row = self.rows.len() - 1;
+                    }
                 }
             }
         }
@@ -199,23 +213,27 @@ impl<'a> LineTable<'a> {
             let of_use = lines.busy.range((index, 0, 0)..(index + 1, 0, 0));
             let mut tallies: Vec<&LineTally> = of_use.map(|(_, tally)| tally).collect();
             tallies.sort_by_key(|tally| Reverse(tally.instructions));
-            let busy_line = |tally: &&LineTally| {
-                let (_, Reverse(row)) = tally.busiest;
-                let rows = std::iter::successors(Some(self.rows[row]), |row| {
-                    row.caller.map(|caller| self.rows[caller])
-                });
-                let chain = rows.take(MOST_INLINED_CALLS).filter_map(|row| self.line_of(row));
-                BusyLine { instructions: tally.instructions, chain: chain.collect() }
-            };
-            stack_use.lines = tallies.iter().take(MOST_BUSY_LINES).map(busy_line).collect();
+            stack_use.lines =
+                tallies.iter().take(MOST_BUSY_LINES).map(|it| self.busy_line(it)).collect();
         }
     }
-}
 
+    fn busy_line(&self, tally: &LineTally) -> BusyLine {
+        let mut chain = Vec::new();
+        let mut row = self.rows[tally.busiest_row];
+        for _ in 0..MOST_INLINED_CALLS {
+            chain.extend(self.line_of(row));
+            let Some(caller) = row.caller else { break };
+            row = self.rows[caller];
+        }
+        BusyLine { instructions: tally.instructions, chain }
+    }
+}
 /// Every sequence starts at address 0, and only its relocation tells whose it is.
 /// So each address is replaced by one that has the owner's section index in its upper half.
 fn relocated(sections: &Sections) -> Vec<u8> {
-    let (module, symbols) = (&sections.module, &sections.symbols);
+    let module = &sections.module;
+    let symbols = &sections.symbols;
     let mut table = module.debug_line.to_vec();
     for relocation in module.line_relocations.iter().filter(|entry| entry.kind == R_CUDA_64) {
         let index = SymbolIndex(relocation.symbol as usize);
@@ -232,15 +250,14 @@ fn relocated(sections: &Sections) -> Vec<u8> {
 }
 
 fn path_of(header: &LineProgramHeader<Slice>, file: &FileEntry<Slice>) -> Option<Arc<str>> {
-    let text = |value| match value {
-        gimli::AttributeValue::<Slice>::String(text) if text.len() <= MAX_PATH_BYTES => {
-            Some(text.to_string_lossy().into_owned())
-        }
-        _ => None,
-    };
     let name = text(file.path_name())?;
     Some(match file.directory(header).and_then(text) {
         Some(directory) if !name.starts_with('/') => format!("{directory}/{name}").into(),
         _ => name.into(),
     })
+}
+
+fn text(value: gimli::AttributeValue<Slice>) -> Option<String> {
+    let gimli::AttributeValue::String(text) = value else { return None };
+    (text.len() <= MAX_PATH_BYTES).then(|| text.to_string_lossy().into_owned())
 }

@@ -111,8 +111,6 @@ impl<'a, Elf: FileHeader<Endian = Endianness>, R: ReadRef<'a>> DynamicSegment<'a
         let mut versions = Versions::default();
         self.read_needed_versions(strings, &mut tables, &mut versions)?;
         self.read_defined_versions(strings, &mut tables, &mut versions)?;
-        let version =
-            |index: usize| numbers.get(index).map_or(0, |it| it.0.get(endian).0 & !HIDDEN_VERSION);
 
         // Imports are kept in the order in which the loader binds them, so the first that is missing
         // is the one that its message names.
@@ -123,7 +121,8 @@ impl<'a, Elf: FileHeader<Endian = Endianness>, R: ReadRef<'a>> DynamicSegment<'a
             relocated.into_iter().flatten().map(|it| (it.r_sym(endian, false) as usize, true));
         for (index, is_bound) in bound.chain((0..symbols.len()).map(|index| (index, !has_rela))) {
             if is_left.get_mut(index).is_some_and(std::mem::take) {
-                let (symbol, from) = (&symbols[index], versions.needed.get(&version(index)));
+                let symbol = &symbols[index];
+                let from = versions.needed.get(&version_of(index, numbers, endian));
                 let from = from.map_or(ImportedFrom::Anywhere, |&at| ImportedFrom::Version(at));
                 tables.add_import(
                     name(strings, symbol.st_name(endian))?,
@@ -134,7 +133,7 @@ impl<'a, Elf: FileHeader<Endian = Endianness>, R: ReadRef<'a>> DynamicSegment<'a
         }
         for (index, symbol) in symbols.iter().enumerate() {
             if !symbol.is_undefined(endian) && !symbol.is_local() {
-                let version = versions.defined.get(&version(index)).copied();
+                let version = versions.defined.get(&version_of(index, numbers, endian)).copied();
                 tables.add_export(name(strings, symbol.st_name(endian))?, version)?;
             }
         }
@@ -173,23 +172,20 @@ impl<'a, Elf: FileHeader<Endian = Endianness>, R: ReadRef<'a>> DynamicSegment<'a
 
     /// Without sections, only a hash table says how many symbols there are.
     fn count_by_hash(&self) -> Option<u64> {
-        let bytes = |tag| {
-            let (offset, left) = self.locate(self.value(tag)?)?;
-            self.data.read_bytes_at(offset, left.min(MAX_HASH_BYTES)).ok()
-        };
-        let by_hash = || {
-            Some(
-                HashTable::<Elf>::parse(self.endian, bytes(elf::DT_HASH)?)
-                    .ok()?
-                    .symbol_table_length(),
-            )
-        };
+        if let Some(bytes) = self.hash_table(elf::DT_HASH)
+            && let Ok(hash) = HashTable::<Elf>::parse(self.endian, bytes)
+        {
+            return Some(hash.symbol_table_length().into());
+        }
         // GNU's leaves out the undefined ones.
-        let by_gnu_hash = || {
-            let hash = GnuHashTable::<Elf>::parse(self.endian, bytes(elf::DT_GNU_HASH)?).ok()?;
-            hash.symbol_table_length(self.endian).or(Some(hash.symbol_base()))
-        };
-        by_hash().or_else(by_gnu_hash).map(u64::from)
+        let hash =
+            GnuHashTable::<Elf>::parse(self.endian, self.hash_table(elf::DT_GNU_HASH)?).ok()?;
+        Some(hash.symbol_table_length(self.endian).unwrap_or(hash.symbol_base()).into())
+    }
+
+    fn hash_table(&self, tag: elf::DynamicTag) -> Option<&'a [u8]> {
+        let (offset, left) = self.locate(self.value(tag)?)?;
+        self.data.read_bytes_at(offset, left.min(MAX_HASH_BYTES)).ok()
     }
 
     fn read_needed_versions(
@@ -247,16 +243,14 @@ impl<'a, Elf: FileHeader<Endian = Endianness>, R: ReadRef<'a>> DynamicSegment<'a
     /// Those of data and those of calls, without the relative ones, which come first and name no symbol.
     fn relocations(&self) -> io::Result<[&'a [Elf::Rela]; 2]> {
         let size = size_of::<Elf::Rela>() as u64;
-        let table = |start, bytes, skipped: u64| {
-            let count = (self.value(bytes).unwrap_or(0) / size).saturating_sub(skipped);
-            let address =
-                self.value(start).map(|it| it.saturating_add(skipped.saturating_mul(size)));
-            self.table(address, count, "relocations")
-        };
         let relative = self.value(elf::DT_RELACOUNT).unwrap_or(0);
+        let start =
+            self.value(elf::DT_RELA).map(|it| it.saturating_add(relative.saturating_mul(size)));
+        let of_data = (self.value(elf::DT_RELASZ).unwrap_or(0) / size).saturating_sub(relative);
+        let of_calls = self.value(elf::DT_PLTRELSZ).unwrap_or(0) / size;
         Ok([
-            table(elf::DT_RELA, elf::DT_RELASZ, relative)?,
-            table(elf::DT_JMPREL, elf::DT_PLTRELSZ, 0)?,
+            self.table(start, of_data, "relocations")?,
+            self.table(self.value(elf::DT_JMPREL), of_calls, "relocations")?,
         ])
     }
 }
@@ -264,4 +258,8 @@ impl<'a, Elf: FileHeader<Endian = Endianness>, R: ReadRef<'a>> DynamicSegment<'a
 /// The next record of a chain, which ends at a step of 0.
 fn step(address: u64, bytes: u32) -> Option<u64> {
     (bytes > 0).then(|| address.saturating_add(bytes.into()))
+}
+
+fn version_of(symbol: usize, numbers: &[elf::Versym<Endianness>], endian: Endianness) -> u16 {
+    numbers.get(symbol).map_or(0, |it| it.0.get(endian).0 & !HIDDEN_VERSION)
 }

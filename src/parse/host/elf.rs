@@ -81,19 +81,7 @@ fn note_sections<'a, Elf: FileHeader<Endian = Endianness>>(
     data: impl ReadRef<'a>,
     endian: Endianness,
 ) -> io::Result<()> {
-    let table = |index: u32| {
-        let section = sections.get(index as usize)?;
-        let fits = section.sh_size(endian).into() <= MAX_TABLE_BYTES;
-        fits.then(|| section.data(endian, data).ok()).flatten()
-    };
-    let names = header.shstrndx(endian, data).ok().and_then(|index| {
-        let names = table(index)?;
-        let name_at = |section: &Elf::SectionHeader| section.sh_name(endian) as usize;
-        let own_name =
-            c_string(names, name_at(sections.get(index as usize)?), MAX_SECTION_NAME_BYTES)?;
-        let is_whole = sections.iter().all(|section| name_at(section) < names.len());
-        (is_whole && names.starts_with(b"\0") && own_name.ends_with(b"strtab")).then_some(names)
-    });
+    let names = section_names(header, sections, data, endian);
     let names = names.ok_or_else(|| invalid("the section names cannot be read"))?;
     for section in sections {
         let name = match section.sh_type(endian).0 {
@@ -106,6 +94,23 @@ fn note_sections<'a, Elf: FileHeader<Endian = Endianness>>(
         }
     }
     Ok(())
+}
+
+/// `None` unless the table is whole, since a damaged one could hide a section with device code.
+fn section_names<'a, Elf: FileHeader<Endian = Endianness>>(
+    header: &Elf,
+    sections: &[Elf::SectionHeader],
+    data: impl ReadRef<'a>,
+    endian: Endianness,
+) -> Option<&'a [u8]> {
+    let table = sections.get(header.shstrndx(endian, data).ok()? as usize)?;
+    if table.sh_size(endian).into() > MAX_TABLE_BYTES {
+        return None;
+    }
+    let names = table.data(endian, data).ok()?;
+    let own_name = c_string(names, table.sh_name(endian) as usize, MAX_SECTION_NAME_BYTES)?;
+    let is_whole = sections.iter().all(|section| (section.sh_name(endian) as usize) < names.len());
+    (is_whole && names.starts_with(b"\0") && own_name.ends_with(b"strtab")).then_some(names)
 }
 
 fn object_tables<'a, Elf: FileHeader<Endian = Endianness>>(

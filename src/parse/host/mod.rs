@@ -69,11 +69,12 @@ impl Host {
         self.has_lto_code |= name.starts_with(lto::GCC_SECTIONS);
         let is_read_only =
             [&b".rodata"[..], b".lrodata", b".rdata"].iter().any(|start| name.starts_with(start));
-        if let (true, Some(offset)) = (is_read_only, offset) {
+        if is_read_only && let Some(offset) = offset {
             self.read_only.push(offset..offset.saturating_add(bytes));
         }
-        if let (b".text" | b".strtab", Some(offset), ..2) =
-            (name, offset, self.without_strings.len())
+        if matches!(name, b".text" | b".strtab")
+            && self.without_strings.len() < 2
+            && let Some(offset) = offset
         {
             self.without_strings.push(offset..offset.saturating_add(bytes));
         }
@@ -115,7 +116,9 @@ pub(super) fn read(bytes: Bytes, format: BinaryFormat, layout: &mut Layout) -> i
     layout.census.add_tables(&host)?;
     let sections = device_sections(&host, bytes);
     let may_hide_code = host.has_lto_code && host.kind == HostKind::Object;
-    host.sections.iter().for_each(|section| amd::note_targets(section.name.as_bytes(), layout));
+    for section in &host.sections {
+        amd::note_targets(section.name.as_bytes(), layout);
+    }
     let without_strings = host.without_strings.clone();
     layout.inventory.host = Some(host);
     let sections = sections?;
@@ -135,7 +138,8 @@ pub(super) fn read(bytes: Bytes, format: BinaryFormat, layout: &mut Layout) -> i
 }
 
 fn read_sections(bytes: Bytes, sections: &[(Range<u64>, SectionContent)], layout: &mut Layout) {
-    let (mut with_containers, mut with_bundles) = (Vec::new(), Vec::new());
+    let mut with_containers = Vec::new();
+    let mut with_bundles = Vec::new();
     for (range, content) in sections.iter().cloned() {
         let result = match content {
             SectionContent::Fatbins(role) => {
@@ -145,7 +149,9 @@ fn read_sections(bytes: Bytes, sections: &[(Range<u64>, SectionContent)], layout
             SectionContent::OffloadRecords => offload::read_section(bytes, range, layout),
             SectionContent::OffloadBundle => layout.push_unknown(ImageKind::Offload, range),
             SectionContent::Amd => {
-                with_bundles.extend(layout.reads_amd.then(|| range.clone()));
+                if layout.reads_amd {
+                    with_bundles.push(range.clone());
+                }
                 amd::read(bytes, range, Role::Linked, layout)
             }
             SectionContent::UnreadAmd => {
@@ -157,7 +163,9 @@ fn read_sections(bytes: Bytes, sections: &[(Range<u64>, SectionContent)], layout
         layout.note(result);
     }
     // A bundle that was only named is no module.
-    with_bundles.retain(|_| layout.inventory.amd_targets.is_none());
+    if layout.inventory.amd_targets.is_some() {
+        with_bundles.clear();
+    }
     for (sections, wrapper) in [(with_containers, &wrappers::CUDA), (with_bundles, &wrappers::HIP)]
     {
         if layout.inventory.damage.is_empty() {

@@ -146,7 +146,8 @@ impl PeImage<'_> {
     fn read_exports(&self, tables: &mut Tables) -> io::Result<()> {
         let Some(start) = self.directory(IMAGE_DIRECTORY_ENTRY_EXPORT) else { return Ok(()) };
         let directory = self.exactly(start, size_of::<pe::ImageExportDirectory>(), "exports")?;
-        let (bytes, names) = (4 * u64::from(directory.u32_at(24)), directory.u32_at(32));
+        let bytes = 4 * u64::from(directory.u32_at(24));
+        let names = directory.u32_at(32);
         if bytes == 0 {
             return Ok(());
         }

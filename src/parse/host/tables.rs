@@ -69,7 +69,8 @@ impl Tables {
 
     /// Gives its index.
     pub fn add_needed(&mut self, name: &[u8], is_delayed: bool) -> io::Result<u16> {
-        let (index, name) = (next_index(&self.dynamic.needed, "libraries")?, self.text(name)?);
+        let index = next_index(&self.dynamic.needed, "libraries")?;
+        let name = self.text(name)?;
         self.dynamic.needed.push(Needed { name, is_delayed });
         Ok(index)
     }
@@ -136,7 +137,8 @@ impl Host {
             let names = dynamic.imports.iter().map(|import| &*import.name);
             sorted(names.filter(|name| has_start(name.as_bytes(), starts)))
         };
-        let (driver_imports, runtime_imports) = (imports(&["cu"]), imports(&["cuda", "__cuda"]));
+        let driver_imports = imports(&["cu"]);
+        let runtime_imports = imports(&["cuda", "__cuda"]);
         let needed = dynamic.needed.iter().map(|it| it.name.as_str());
         let libraries = sorted(needed.filter(|name| Library::named(name).is_nvidias()));
         dynamic.imports.shrink_to_fit();

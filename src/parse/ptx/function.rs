@@ -84,7 +84,9 @@ fn threads(details: &PtxDetails, directive: &str) -> Option<u32> {
 /// Reads up to the closing parenthesis.
 fn parameter_bytes(tokens: &mut Lexer) -> Option<u32> {
     let mut total = 0u32;
-    let (mut element, mut count, mut align) = (0u32, 1u32, None);
+    let mut element = 0u32;
+    let mut count = 1u32;
+    let mut align = None;
     loop {
         match tokens.next()? {
             // After the type, `.align` describes what a pointer points to.
@@ -97,7 +99,9 @@ fn parameter_bytes(tokens: &mut Lexer) -> Option<u32> {
                 if end == b")" {
                     return Some(total);
                 }
-                (element, count, align) = (0, 1, None);
+                element = 0;
+                count = 1;
+                align = None;
             }
             [b'.', name @ ..] => element = mix::type_bytes(name).unwrap_or(element),
             _ => {}
@@ -112,7 +116,9 @@ fn body<'a>(
     counts: &mut Counts,
     mut steps: Option<&mut Steps<'a>>,
 ) -> Option<(u32, Option<FileLine>)> {
-    let (mut depth, mut instructions, mut place) = (1u64, 0u32, None);
+    let mut depth = 1u64;
+    let mut instructions = 0u32;
+    let mut place = None;
     let mut is_guarded = false;
     while depth > 0 {
         match tokens.instruction()? {
@@ -154,7 +160,9 @@ fn body<'a>(
 
 /// Reads what follows `.loc`, which has no semicolon and need not end its line.
 fn location(tokens: &mut Lexer) -> Option<FileLine> {
-    let (file, line, _column) = (tokens.number(), tokens.number(), tokens.number());
+    let file = tokens.number();
+    let line = tokens.number();
+    let _column = tokens.number();
     while tokens.eat(b",") {
         let operands = if tokens.next()? == b"inlined_at" { 3 } else { 1 };
         tokens.nth(operands - 1);

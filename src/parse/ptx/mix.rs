@@ -24,8 +24,9 @@ pub(super) fn count(
     operands: &Lexer,
     mix: &mut InstructionMix,
 ) -> Option<InstructionKind> {
-    let (loaded, fp64, tensor) =
-        (mix.global.loaded_bytes, mix.fp64_operations, mix.tensor_operations);
+    let loaded = mix.global.loaded_bytes;
+    let fp64 = mix.fp64_operations;
+    let tensor = mix.tensor_operations;
     let mut modifiers = opcode.split(|&byte| byte == b'.');
     let name = modifiers.next().unwrap_or_default();
     let has = |wanted: &[u8]| modifiers.clone().any(|modifier| modifier == wanted);
@@ -79,7 +80,9 @@ fn access<'a>(
     direction: [bool; 2],
     mix: &mut InstructionMix,
 ) {
-    let (mut traffic, mut lanes, mut bytes) = (&mut mix.generic, 1, 0);
+    let mut traffic = &mut mix.generic;
+    let mut lanes = 1;
+    let mut bytes = 0;
     for modifier in modifiers {
         match modifier.split(|&byte| byte == b':').next().unwrap_or_default() {
             b"param" => return,

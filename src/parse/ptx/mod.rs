@@ -54,7 +54,8 @@ fn version(tokens: &mut Lexer) -> Option<Version> {
 
 /// The architecture, and whether `debug` is among the options.
 fn target(tokens: &mut Lexer) -> Option<(Arch, bool)> {
-    let (mut arch, mut debug) = (None, false);
+    let mut arch = None;
+    let mut debug = false;
     let mut more = tokens.eat(b".target");
     while more {
         let option = str::from_utf8(tokens.next()?).ok()?;
@@ -75,7 +76,8 @@ pub(super) fn read(data: &[u8], names: &Interner, depth: Depth) -> io::Result<Pa
     let isa = version(&mut tokens).ok_or_else(|| invalid("it is not PTX"))?;
     let (arch, debug) = target(&mut tokens).ok_or_else(|| invalid("its PTX has no .target"))?;
     let mut files: HashMap<u32, Arc<str>> = HashMap::new();
-    let (mut found, mut steps) = (Vec::new(), Steps::default());
+    let mut found = Vec::new();
+    let mut steps = Steps::default();
     while let Some(token) = tokens.next() {
         match token {
             b".entry" | b".func" => {

@@ -170,7 +170,8 @@ fn write_counts(rows: &[Row], most: usize, out: &mut dyn Write) -> io::Result<()
 
 /// For kernels that were asked for by name, or that have nothing but PTX.
 fn write_mix(rows: &[Row], by_name: bool, most: usize, out: &mut dyn Write) -> io::Result<()> {
-    let (mut seen, mut mixes) = (HashSet::new(), Vec::new());
+    let mut seen = HashSet::new();
+    let mut mixes = Vec::new();
     for row in rows.iter().filter(|row| by_name || row.set.is_ptx_only(row.kernel)) {
         if let Some(ptx) = &row.function.ptx
             && mixes.len() < most

@@ -31,7 +31,8 @@ const COLUMNS: [&str; 19] = [
 ];
 
 pub(crate) fn write(inspection: &Inspection, out: &mut dyn Write) -> io::Result<()> {
-    let (names, stubs) = (inspection.shown_names(true), inspection.stubs());
+    let names = inspection.shown_names(true);
+    let stubs = inspection.stubs();
     let mut rows = Vec::new();
     for file in inspection.build.files() {
         for module in &file.inventory.modules {

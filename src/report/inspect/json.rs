@@ -1,6 +1,6 @@
 //! The fields are an interface: add, never rename. A figure that is not known is null.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::io::{self, Write};
 
 use serde::{Serialize, Serializer};
@@ -11,20 +11,20 @@ use super::{Inspection, Stubs};
 use crate::device_code::matrix::{MatrixCell, MatrixRow};
 use crate::gpu::Route;
 use crate::gpu::driver::Driver;
-use crate::input::Binary;
+use crate::input::{Binary, Place};
 use crate::inventory::code::{Class, Counts, InstructionKind, Stack};
 use crate::inventory::{Function, Image, InstructionMix, Module, SourceLine, Traffic};
 use crate::names::Name;
 use crate::report::escape::write_json;
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 struct InspectReport<'a> {
     version: u32,
     files: Vec<FileView<'a>>,
-    host_only: Value,
-    unreadable: Value,
-    not_judged: Value,
-    amd: Value,
+    host_only: Vec<Value>,
+    unreadable: Vec<Value>,
+    not_judged: Vec<Value>,
+    amd: Vec<Value>,
 }
 
 #[derive(Serialize)]
@@ -65,57 +65,50 @@ impl Serialize for ImageView<'_> {
 }
 
 pub(crate) fn write(inspection: &Inspection, out: &mut dyn Write) -> io::Result<()> {
-    let (names, stubs) = (inspection.shown_names(true), inspection.stubs());
-    let files =
-        inspection.build.files().iter().zip(&inspection.matrix.rows).map(|(file, row)| FileView {
+    let build = inspection.build;
+    let names = inspection.shown_names(true);
+    let stubs = inspection.stubs();
+    let mut report = InspectReport { version: 1, ..InspectReport::default() };
+    for (file, row) in build.files().iter().zip(&inspection.matrix.rows) {
+        let modules =
+            file.inventory.modules.iter().map(|it| module_view(inspection, it, &names, &stubs));
+        report.files.push(FileView {
             facts: file_facts(inspection, file, row),
-            modules: file
-                .inventory
-                .modules
-                .iter()
-                .map(|module| module_view(inspection, module, &names, &stubs))
-                .collect(),
+            modules: modules.collect(),
         });
-    let sources = inspection.sources.iter().map(|source| {
+    }
+    for source in inspection.sources {
         let mut facts = json!({"file": source.path, "member": null, "source": "cuda"});
-        if let (Some(facts), Value::Object(listing)) =
-            (facts.as_object_mut(), json!(source.listing))
+        if let Some(facts) = facts.as_object_mut()
+            && let Value::Object(listing) = json!(source.listing)
         {
             facts.extend(listing);
         }
-        FileView { facts, modules: Vec::new() }
-    });
-    let host_only = inspection.build.hosts_without_code().filter(|(_, host)| host.uses_cuda());
-    let host_only = host_only
-        .map(|(it, _)| json!({"file": it.place.file, "member": it.place.member, "host": host(inspection, it)}));
-    let unreadable = inspection.build.unreadable.iter();
-    let unreadable = unreadable.map(
-        |(place, fault)| json!({"file": place.file, "member": place.member, "error": fault.reason}),
-    );
-    let not_judged = inspection.build.unopened.iter().map(
-        |(place, why)| json!({"file": place.file, "member": place.member, "reason": format!("it is {}", why.description())}),
-    );
-    let amd = inspection.build.binaries().iter().filter_map(|file| {
+        report.files.push(FileView { facts, modules: Vec::new() });
+    }
+    for (binary, _) in build.hosts_without_code().filter(|(_, host)| host.uses_cuda()) {
+        report.host_only.push(about(&binary.place, "host", host(inspection, binary)));
+    }
+    for (place, fault) in &build.unreadable {
+        report.unreadable.push(about(place, "error", &fault.reason));
+    }
+    for (place, why) in &build.unopened {
+        report.not_judged.push(about(place, "reason", format!("it is {}", why.description())));
+    }
+    for Binary { place, inventory, .. } in build.binaries() {
         let read =
-            file.inventory.images().filter(|image| image.is_amds()).filter_map(|image| image.arch);
-        let mut targets =
-            std::collections::BTreeSet::from_iter(read.map(|arch| arch.device().to_string()));
-        targets.extend(file.inventory.amd_targets.iter().flatten().cloned());
-        (!targets.is_empty() || file.inventory.amd_targets.is_some()).then(
-            || json!({"file": file.place.file, "member": file.place.member, "targets": targets}),
-        )
-    });
-    write_json(
-        &InspectReport {
-            version: 1,
-            files: files.chain(sources).collect(),
-            host_only: host_only.collect(),
-            unreadable: unreadable.collect(),
-            not_judged: not_judged.collect(),
-            amd: amd.collect(),
-        },
-        out,
-    )
+            inventory.images().filter(|image| image.is_amds()).filter_map(|image| image.arch);
+        let mut targets = BTreeSet::from_iter(read.map(|arch| arch.device().to_string()));
+        targets.extend(inventory.amd_targets.iter().flatten().cloned());
+        if !targets.is_empty() || inventory.amd_targets.is_some() {
+            report.amd.push(about(place, "targets", targets));
+        }
+    }
+    write_json(&report, out)
+}
+
+fn about(place: &Place, key: &str, value: impl Serialize) -> Value {
+    json!({"file": place.file, "member": place.member, key: value})
 }
 
 fn module_view<'a>(
@@ -250,7 +243,6 @@ fn source(source: &SourceLine) -> Value {
 }
 
 fn mix(mix: &InstructionMix) -> Value {
-    let traffic = |traffic: Traffic| json!({"loaded_bytes": traffic.loaded_bytes, "stored_bytes": traffic.stored_bytes});
     json!({
         "global": traffic(mix.global),
         "shared": traffic(mix.shared),
@@ -263,4 +255,8 @@ fn mix(mix: &InstructionMix) -> Value {
         "tensor_operations": mix.tensor_operations,
         "operations_per_global_byte": mix.operations_per_global_byte(),
     })
+}
+
+fn traffic(traffic: Traffic) -> Value {
+    json!({"loaded_bytes": traffic.loaded_bytes, "stored_bytes": traffic.stored_bytes})
 }

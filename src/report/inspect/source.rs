@@ -248,8 +248,8 @@ fn write_calls(listing: &Listing, out: &mut dyn Write) -> io::Result<()> {
     write_unchecked(&listing.launches, out)?;
     let operations = listing.memory_operations.iter().map(|operation| {
         let size = operation.size.as_ref().map(folded).unwrap_or_default();
-        let (direction, stream) =
-            (operation.direction.unwrap_or_default(), operation.stream.clone().unwrap_or_default());
+        let direction = operation.direction.unwrap_or_default();
+        let stream = operation.stream.clone().unwrap_or_default();
         [
             at(operation.position),
             operation.call.clone(),

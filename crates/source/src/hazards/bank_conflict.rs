@@ -41,7 +41,8 @@ pub(super) fn find(
     neighbours: &Neighbours,
 ) -> Spotted<BankConflict> {
     let found = accesses.iter().filter_map(|access| {
-        let (element, region) = (access.element, &trace.regions[access.element.region]);
+        let element = access.element;
+        let region = &trace.regions[access.element.region];
         let (footprint, stride) = access.strided().filter(|_| region.space == Space::Shared)?;
         // A stride that is a multiple of the number of banks collides whatever the size of an element.
         let bytes = element.bytes.or((stride % BANKS == 0).then_some(BANK_BYTES))?;

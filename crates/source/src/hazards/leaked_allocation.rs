@@ -161,7 +161,8 @@ impl<'n> Uses<'n> {
     }
 
     fn call(&mut self, node: Syntax<'n>) {
-        let (name, mut arguments) = (node.callee().0, node.arguments());
+        let name = node.callee().0;
+        let mut arguments = node.arguments();
         let mut kernel = node.launch_configuration().map(|_| name);
         if name.starts_with("cudaLaunch") && name.ends_with("Kernel") {
             let named = arguments.first().map(|first| first.uncast());

@@ -109,7 +109,8 @@ fn unordered<'t>(
     cured: &HashSet<usize>,
 ) -> Vec<AccessPair<'t>> {
     let mut search = Search { trace, later, cured, pairs: Vec::new() };
-    let (mut end, mut in_loop) = (later.index, later.event.in_loop);
+    let mut end = later.index;
+    let mut in_loop = later.event.in_loop;
     let mut passed = Passed::default();
     while let Some(id) = in_loop {
         let body = &trace.loops[id].events;
@@ -117,7 +118,9 @@ fn unordered<'t>(
             return search.pairs;
         };
         search.back(body.clone(), Some(id), at_start);
-        (end, in_loop, passed) = (body.start, trace.loops[id].outer, at_start);
+        end = body.start;
+        in_loop = trace.loops[id].outer;
+        passed = at_start;
     }
     search.back(0..end, None, passed);
     search.pairs

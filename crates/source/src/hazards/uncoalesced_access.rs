@@ -25,7 +25,8 @@ pub(super) fn find(
     neighbours: &Neighbours,
 ) -> Spotted<UncoalescedAccess> {
     let found = accesses.iter().filter_map(|access| {
-        let (element, region) = (access.element, &trace.regions[access.element.region]);
+        let element = access.element;
+        let region = &trace.regions[access.element.region];
         let (footprint, stride) = access.strided().filter(|_| region.space == Space::Global)?;
         let bytes = element.bytes?;
         let elements: BTreeSet<i64> = footprint.warp.iter().map(|&(_, offset)| offset).collect();

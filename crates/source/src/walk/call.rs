@@ -129,7 +129,8 @@ impl Walker<'_> {
                 self.cast(operand, template.first().map_or("", |target| target.text()))
             }
             (_, &[left, right], Some(op)) => {
-                let (left, right) = (self.evaluate(left), self.evaluate(right));
+                let left = self.evaluate(left);
+                let right = self.evaluate(right);
                 self.arithmetic(op, left, right)
             }
             ("sync", &[group], _) => match self.evaluate(group) {
@@ -226,8 +227,8 @@ impl Walker<'_> {
             (Operand::Group(SyncScope::Block), "thread_rank") => {
                 let rank =
                     [1, 0].into_iter().fold(self.block_axis("threadIdx", 2), |outer, axis| {
-                        let (size, index) =
-                            (self.block_axis("blockDim", axis), self.block_axis("threadIdx", axis));
+                        let size = self.block_axis("blockDim", axis);
+                        let index = self.block_axis("threadIdx", axis);
                         let start = self.trace.atoms.apply(Operator::Mul, &outer, &size);
                         self.trace.atoms.apply(Operator::Add, &start, &index)
                     });

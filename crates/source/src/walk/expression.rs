@@ -259,7 +259,8 @@ impl Walker<'_> {
                 Operand::Pointer(self.advance(element, &by))
             }
             (_, left, right) => {
-                let (left, right) = (self.as_number(left), self.as_number(right));
+                let left = self.as_number(left);
+                let right = self.as_number(right);
                 Operand::Number(self.trace.atoms.apply(op, &left, &right))
             }
         }

@@ -180,8 +180,8 @@ impl Walker<'_> {
                 None => atoms.opaque(spread),
             }
         };
-        let (uniform, varying) =
-            (rescale(&uniform, Spread::Uniform), rescale(&varying, Spread::Unknown));
+        let uniform = rescale(&uniform, Spread::Uniform);
+        let varying = rescale(&varying, Spread::Unknown);
         flattened(Element {
             offset: atoms.apply(Operator::Add, &uniform, &varying),
             bytes,

@@ -21,7 +21,8 @@ impl Walker<'_> {
         self.trace.branches += usize::from(self.is_own(node));
         let (value, written) = self.condition(node);
         let cases = node.field("body").map(Syntax::children).unwrap_or_default();
-        let (outer, mark) = (self.guard, self.locals.mark());
+        let outer = self.guard;
+        let mark = self.locals.mark();
         let is_listed = self.frame.id == 0 && !self.is_instance;
         if let Some(first) =
             value.constant().filter(|_| !is_listed).and_then(|value| self.picked(value, &cases))
@@ -49,7 +50,8 @@ impl Walker<'_> {
     pub(super) fn with_own_cases<T>(&mut self, step: impl FnOnce(&mut Self) -> T) -> T {
         let around = self.frame.switch.clone();
         if let Some(switch) = &mut self.frame.switch {
-            (switch.outer, switch.mark) = (self.guard, self.locals.mark());
+            switch.outer = self.guard;
+            switch.mark = self.locals.mark();
         }
         let result = step(self);
         self.frame.switch = around;
@@ -61,7 +63,8 @@ impl Walker<'_> {
             self.forget_changes_since(mark);
             let taken = self.trace.atoms.derived(vec![value]);
             let mut guard = self.trace.guards[model].clone();
-            (guard.outer, guard.condition) = (outer, self.trace.atoms.truth(&taken));
+            guard.outer = outer;
+            guard.condition = self.trace.atoms.truth(&taken);
             guard.is_dead = self.trace.is_dead(outer);
             self.trace.guards.push(guard);
             self.guard = Some(self.trace.guards.len() - 1);
@@ -91,7 +94,8 @@ impl Walker<'_> {
     }
 
     fn run_cases(&mut self, cases: &[Syntax], written: Syntax) {
-        let (outer, mark) = (self.guard, self.locals.mark());
+        let outer = self.guard;
+        let mark = self.locals.mark();
         let around = self.frame.switch.take();
         for case in cases {
             self.statements(&statements_of(*case));

@@ -43,7 +43,8 @@ impl<'a> CallTargets<'a> {
     }
 
     fn callee(&self, index: u32) -> CallTarget {
-        let (symbols, index) = (&self.sections.symbols, SymbolIndex(index as usize));
+        let symbols = &self.sections.symbols;
+        let index = SymbolIndex(index as usize);
         let Ok(symbol) = symbols.symbol(index) else {
             return CallTarget::External(External::Other);
         };
@@ -94,9 +95,11 @@ impl<'a> CallTargets<'a> {
 
     /// Tells several system calls apart, by the place in the bank that each address was loaded from.
     fn follow_registers(&self, code: &[u8], calls: &mut Calls) {
-        let (mut constants, mut loaded_from) = ([0; 256], [None; 256]);
+        let mut constants = [0; 256];
+        let mut loaded_from = [None; 256];
         for instruction in Instruction::all(code) {
-            let (to, from) = (instruction.bits(16, 8) as usize, instruction.bits(24, 8) as usize);
+            let to = instruction.bits(16, 8) as usize;
+            let from = instruction.bits(24, 8) as usize;
             match instruction.form() {
                 MOVE_CONSTANT if to != ZERO_REGISTER => constants[to] = instruction.bits(32, 32),
                 LOAD_CONSTANT if instruction.bits(54, 5) == ADDRESS_BANK => {

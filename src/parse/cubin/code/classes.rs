@@ -44,11 +44,14 @@ impl<'a> CodeWalk<'a> {
     }
 
     fn add_steps(&mut self, body: &Body) {
-        let (first, calls) = (self.flow.next(), self.symbols.calls(body));
+        let first = self.flow.next();
+        let calls = self.symbols.calls(body);
         self.entries.insert(body.section, first);
-        let (mut offsets, mut near) = (Vec::new(), Vec::new());
+        let mut offsets = Vec::new();
+        let mut near = Vec::new();
         self.encoding.for_each(body.code, CONTROL.with(Op::Work), |op, instruction| {
-            let (at, mut is_conditional) = (self.flow.next(), instruction.is_conditional(op));
+            let at = self.flow.next();
+            let mut is_conditional = instruction.is_conditional(op);
             let target = self.encoding.target(instruction);
             let step = match op {
                 Op::Exit => Step::Exit,

@@ -34,7 +34,8 @@ pub(super) fn count(
         found(offset, kind);
     };
     // The instructions that decide paths, and those of which it matters whether they are in a loop.
-    let (mut nodes, mut if_in_loop) = (Vec::new(), Vec::new());
+    let mut nodes = Vec::new();
+    let mut if_in_loop = Vec::new();
     encoding.for_each(body.code, COUNTED, |op, instruction| {
         let offset = instruction.offset;
         let is_own =

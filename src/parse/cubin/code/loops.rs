@@ -24,7 +24,9 @@ pub(super) fn on_cycles(nodes: &[Node]) -> Vec<bool> {
     };
     // Each node's place in `open`, which has those whose component is not yet known.
     let mut places = vec![UNSEEN; nodes.len()];
-    let (mut open, mut starts, mut path) = (Vec::new(), Vec::new(), Vec::new());
+    let mut open = Vec::new();
+    let mut starts = Vec::new();
+    let mut path = Vec::new();
     for root in 0..nodes.len() {
         path.extend((places[root] == UNSEEN).then_some((root, 0)));
         while let Some((index, which)) = path.pop() {
@@ -43,7 +45,8 @@ pub(super) fn on_cycles(nodes: &[Node]) -> Vec<bool> {
             } else if let Some(start) = starts.pop_if(|start| *start == places[index]) {
                 let is_cycle = open.len() - start > 1;
                 for member in open.drain(start..) {
-                    (places[member], is_on_cycle[member]) = (SETTLED, is_cycle);
+                    places[member] = SETTLED;
+                    is_on_cycle[member] = is_cycle;
                 }
             }
         }

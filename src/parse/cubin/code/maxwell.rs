@@ -25,7 +25,9 @@ pub(super) fn class(body: &Body, symbols: &CallTargets) -> Class {
     };
     let system = symbols.externs(body).max_by_key(gravity);
     let calls = symbols.calls_with(body, system.unwrap_or(CallTarget::External(External::Other)));
-    let (mut works, mut traps, mut prints) = (false, false, false);
+    let mut works = false;
+    let mut traps = false;
+    let mut prints = false;
     for offset in (0..body.code.len()).step_by(8).filter(|offset| offset % 32 != 0) {
         let step = match body.code.u16_at(offset + 6) {
             // ST, STG, RED, ATOM and its CAS form, SUATOM, SUST and SURED, and BRX.

@@ -76,7 +76,8 @@ pub(super) fn read(
     detail: PayloadDetail,
 ) -> Wanted {
     let depth = detail.depth;
-    let (symbols, functions) = (CallTargets::new(sections), &mut image.functions);
+    let symbols = CallTargets::new(sections);
+    let functions = &mut image.functions;
     let mut wanted = Wanted::default();
     let bodies = bodies.iter().filter(|body| !body.code.is_empty());
     let Some(encoding) = Encoding::of(image.arch) else {
@@ -95,11 +96,12 @@ pub(super) fn read(
             walk.add(body, function);
         }
         if function.kernel && depth >= Depth::Counts {
-            let (is_watched, mut marks) =
-                (detail.watched.is_some() && !sections.module.debug_line.is_empty(), Vec::new());
+            let is_watched = detail.watched.is_some() && !sections.module.debug_line.is_empty();
+            let mut marks = Vec::new();
             let mark = |offset, kind| marks.extend(is_watched.then_some((offset, kind)));
             let (counts, looped) = counts::count(body, encoding, &symbols.calls(body), mark);
-            (function.counts, function.looped_instructions) = (Some(Box::new(counts)), looped);
+            function.counts = Some(Box::new(counts));
+            function.looped_instructions = looped;
             if is_watched {
                 marks.sort_unstable();
                 wanted.kinds.insert(body.section, marks);

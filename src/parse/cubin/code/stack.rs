@@ -27,8 +27,10 @@ pub(super) fn read(
     let mut found: BTreeMap<StackCause, Vec<u32>> = BTreeMap::new();
     let mut add = |cause, offsets: &[u32]| found.entry(cause).or_default().extend(offsets);
     // The loads and stores that no other cause explains, and how many lie before the last branch.
-    let (mut rest, mut settled) = (Vec::new(), 0);
-    let (mut reads_back, mut prints) = (false, false);
+    let mut rest = Vec::new();
+    let mut settled = 0;
+    let mut reads_back = false;
+    let mut prints = false;
     encoding.for_each(body.code, WANTED, |op, instruction| {
         let offset = instruction.offset;
         match op {
