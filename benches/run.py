@@ -5,7 +5,7 @@ Needs x86-64 Linux, pip, unzip, about 3 GB of disk and, for cuobjdump, 6 GB of m
 The image table needs 16 GB of disk more.
 Without --binary it also needs what scripts/package.sh does.
 The targets are for 2 cores: use `taskset -c 0,1` on a larger machine.
-A missed target is marked in its table; a failed run ends the script with status 1.
+Missed targets are listed after the tables; a failed run ends the script with status 1.
 """
 
 import argparse
@@ -16,6 +16,7 @@ import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from functools import partial
+from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,15 +43,39 @@ STUBS: list[str | Path] = ["--policy", ROOT / "benches/stubs.yml"]
 # A published library may fail the gate (status 1); that is still a complete check.
 VERDICTS = (0, 1)
 TABLES = ("peer", "amd", "relative", "support", "image", "scaling")
+PEER_COLUMNS = ["Work", "Peer", "Peer memory", "cudagate", "Faster by", "Peak memory"]
 
 
 class Bench(NamedTuple):
     binary: Path
     corpus: Corpus
     runs: int
+    missed: list[str]
 
     def check(self, path: Path, flags: Sequence[str | Path] = CEILINGS) -> Job:
         return partial(run, [self.binary, "check", path, *flags], VERDICTS)
+
+    def ratio(
+        self, work: str, cost: Cost, base: Cost, least: float = 0, most: float = inf
+    ) -> str:
+        """`cost` as a multiple of `base`, whose target is from `least` to `most`."""
+        ratio = cost.seconds / base.seconds
+        text = f"{ratio:,.2f}×" if ratio < 2 else f"{ratio:,.1f}×"
+        if not least <= ratio <= most:
+            self.missed.append(f"{work}: {text}, for a target of {least or most:,}×")
+        return text
+
+    def peak(self, work: str, cost: Cost, most: float = inf) -> str:
+        if cost.mebibytes > most:
+            self.missed.append(f"{work}: {memory(cost)}, for a target of {most} MiB")
+        return memory(cost)
+
+    def against_peer(
+        self, work: str, theirs: Cost, ours: Cost, times: int, mebibytes: int
+    ) -> list[str]:
+        cells = [work, seconds(theirs), memory(theirs), seconds(ours)]
+        cells.append(self.ratio(work, theirs, ours, least=times))
+        return [*cells, self.peak(work, ours, mebibytes)]
 
 
 def seconds(cost: Cost) -> str:
@@ -59,14 +84,6 @@ def seconds(cost: Cost) -> str:
 
 def memory(cost: Cost) -> str:
     return f"{cost.mebibytes:,.0f} MiB"
-
-
-def target(text: str, met: bool) -> str:
-    return text if met else f"{text}, **missed**"
-
-
-def memory_target(cost: Cost, limit: int) -> str:
-    return target(f"{limit} MiB", cost.mebibytes <= limit)
 
 
 def unzip_then_list(peer: Path, wheel: Path, unpacked: Path) -> Job:
@@ -96,19 +113,13 @@ def peer_rows(bench: Bench, peer: Path, floor: Path) -> Iterator[list[str]]:
         jobs: Sequence[Job],
         times: int,
         limit: int,
-        over_floor: float | None = None,
+        over_floor: float = inf,
     ) -> list[str]:
         theirs, ours, *bare = best_of(bench.runs, work, jobs)
-        ratio = theirs.seconds / ours.seconds
-        cells = [work, seconds(theirs), memory(theirs), seconds(ours)]
-        cells += [f"{ratio:,.1f}×", target(f"{times:,}×", ratio >= times)]
-        cells += [memory(ours), memory_target(ours, limit)]
+        cells = bench.against_peer(work, theirs, ours, times, limit)
         if not bare:
             return [*cells, "", ""]
-        ratio = ours.seconds / bare[0].seconds
-        share = f"{ratio:.2f}×"
-        if over_floor:
-            share += f" ({target(f'at most {over_floor}×', ratio <= over_floor)})"
+        share = bench.ratio(f"{work}, over the floor", ours, bare[0], most=over_floor)
         return [*cells, seconds(bare[0]), share]
 
     def ceilings(path: Path, theirs: Job | None = None) -> list[Job]:
@@ -122,18 +133,7 @@ def peer_rows(bench: Bench, peer: Path, floor: Path) -> Iterator[list[str]]:
         bench.check(torch, ["--archs", "80"]),
     ]
     unzipped = unzip_then_list(peer, wheel, bench.corpus.folder(TORCH))
-    yield [
-        "Work",
-        "Peer",
-        "Peer memory",
-        "cudagate",
-        "Faster by",
-        "At least",
-        "Peak memory",
-        "At most",
-        "Floor",
-        "Ours / floor",
-    ]
+    yield [*PEER_COLUMNS, "Floor", "Ours / floor"]
     yield row("Ceilings, torch `libtorch_cuda.so`", ceilings(torch), 6, 200)
     yield row("Ceilings, vllm `_C_stable_libtorch`", ceilings(library(VLLM)), 4, 200)
     yield row("Ceilings, xgboost", ceilings(library(XGBOOST)), 4, 200)
@@ -170,30 +170,8 @@ def amd_rows(bench: Bench, llvm: Path | None) -> Iterator[list[str]]:
     theirs, ours = best_of(
         bench.runs, "AMD", [extract_then_list, bench.check(library, flags)]
     )
-    ratio = theirs.seconds / ours.seconds
-    yield [
-        "Work",
-        "Peer",
-        "Peer memory",
-        "cudagate",
-        "Faster by",
-        "At least",
-        "Peak memory",
-        "At most",
-    ]
-    cells = [
-        "Ceilings, onnxruntime-rocm",
-        seconds(theirs),
-        memory(theirs),
-        seconds(ours),
-    ]
-    yield [
-        *cells,
-        f"{ratio:.1f}×",
-        target("10×", ratio >= 10),
-        memory(ours),
-        memory_target(ours, 150),
-    ]
+    yield PEER_COLUMNS
+    yield bench.against_peer("Ceilings, onnxruntime-rocm", theirs, ours, 10, 150)
 
 
 def relative_rows(bench: Bench) -> Iterator[list[str]]:
@@ -206,28 +184,15 @@ def relative_rows(bench: Bench) -> Iterator[list[str]]:
             partial(run, [bench.binary, "diff", wheel, wheel]),
         ]
         base, gpus, snapshot, diff = best_of(bench.runs, "the torch wheel", jobs)
-    yield [
-        "On the torch wheel",
-        "Time",
-        "Times ceilings",
-        "At most",
-        "Peak memory",
-        "At most",
-    ]
-    yield ["Ceilings", seconds(base), "", "", memory(base), ""]
+    yield ["On the torch wheel", "Time", "Times ceilings", "Peak memory"]
+    yield ["Ceilings", seconds(base), "", memory(base)]
     for work, cost, most, limit in [
-        ("`check --gpus`, five GPUs", gpus, 1.3, None),
+        ("`check --gpus`, five GPUs", gpus, 1.3, inf),
         ("`snapshot`", snapshot, 2, 512),
         ("`diff`, which reads it twice", diff, 4, 512),
     ]:
-        ratio = cost.seconds / base.seconds
-        cells = [
-            work,
-            seconds(cost),
-            f"{ratio:.2f}×",
-            target(f"{most}×", ratio <= most),
-        ]
-        yield [*cells, memory(cost), memory_target(cost, limit) if limit else ""]
+        ratio = bench.ratio(work, cost, base, most=most)
+        yield [work, seconds(cost), ratio, bench.peak(work, cost, limit)]
 
 
 def support_rows(bench: Bench, environment: Path) -> Iterator[list[str]]:
@@ -236,23 +201,10 @@ def support_rows(bench: Bench, environment: Path) -> Iterator[list[str]]:
 
     jobs = [support(environment / "torch"), support(environment)]
     alone, whole = best_of(bench.runs, "the torch environment", jobs)
-    ratio = whole.seconds / alone.seconds
-    yield [
-        "`support --gpus H100`",
-        "`torch` alone",
-        "The environment",
-        "Ratio",
-        "At most",
-        "Peak memory",
-        "At most",
-    ]
-    cells = ["`pip install torch`", seconds(alone), seconds(whole), f"{ratio:.2f}×"]
-    yield [
-        *cells,
-        target("2.2×", ratio <= 2.2),
-        memory(whole),
-        memory_target(whole, 256),
-    ]
+    yield ["Environment", "`torch` alone", "All of it", "Ratio", "Peak memory"]
+    work = "`pip install torch`"
+    ratio = bench.ratio(work, whole, alone, most=2.2)
+    yield [work, seconds(alone), seconds(whole), ratio, bench.peak(work, whole, 256)]
 
 
 def image_rows(bench: Bench, folder: Path) -> Iterator[list[str]]:
@@ -262,15 +214,7 @@ def image_rows(bench: Bench, folder: Path) -> Iterator[list[str]]:
         result = subprocess.run(command, stdout=subprocess.PIPE, check=False)
         return result.returncode, json.loads(result.stdout)["checked"]
 
-    yield [
-        "The jax environment",
-        "Layers as tarballs",
-        "Image",
-        "Ratio",
-        "At most",
-        "Peak memory",
-        "At most",
-    ]
+    yield ["The jax environment", "Layers as tarballs", "Image", "Ratio", "Peak memory"]
     for work, form, flags in [
         ("`--gpus`, gzip layers", "gzip", ["--gpus", "RTX 5070"]),
         ("`--gpus`, uncompressed layers", "plain", ["--gpus", "RTX 5070"]),
@@ -280,10 +224,9 @@ def image_rows(bench: Bench, folder: Path) -> Iterator[list[str]]:
             raise BenchError(f"{paths[1]} and its layers are not judged alike")
         jobs = [bench.check(path, flags) for path in paths]
         layers, image = best_of(bench.runs, work, jobs)
-        ratio = image.seconds / layers.seconds
-        cells = [work, seconds(layers), seconds(image), f"{ratio:.2f}×"]
-        cells.append(target("1.2×", ratio <= 1.2))
-        yield [*cells, memory(image), memory_target(image, 512)]
+        ratio = bench.ratio(work, image, layers, most=1.2)
+        peak = bench.peak(work, image, 512)
+        yield [work, seconds(layers), seconds(image), ratio, peak]
 
 
 def require_counted(bench: Bench, path: Path, unit: str, count: int) -> None:
@@ -297,7 +240,7 @@ def require_counted(bench: Bench, path: Path, unit: str, count: int) -> None:
 
 
 def scaling_rows(bench: Bench) -> Iterator[list[str]]:
-    yield ["Ceilings on", "N", "Time for N", "Time for 10 N", "Ratio", "At most"]
+    yield ["Ceilings on", "N", "Time for N", "Time for 10 N", "Ratio"]
     for work, write, unit, count in [
         ("Kernels in one cubin", synthetic.cubin_kernels, "kernels", 20_000),
         (
@@ -317,15 +260,8 @@ def scaling_rows(bench: Bench) -> Iterator[list[str]]:
             small, large = best_of(
                 bench.runs, work, [bench.check(p) for p in paths.values()]
             )
-        ratio = large.seconds / small.seconds
-        yield [
-            work,
-            f"{count:,}",
-            seconds(small),
-            seconds(large),
-            f"{ratio:.1f}×",
-            target("12×", ratio <= 12),
-        ]
+        ratio = bench.ratio(work, large, small, most=12)
+        yield [work, f"{count:,}", seconds(small), seconds(large), ratio]
 
 
 def print_table(rows: Iterator[list[str]]) -> None:
@@ -389,7 +325,7 @@ def main() -> None:
     corpus = Corpus(
         options.wheels or cache / "wheels", options.unpacked or cache / "unpacked"
     )
-    bench = Bench(options.binary or build_release(), corpus, options.runs)
+    bench = Bench(options.binary or build_release(), corpus, options.runs, [])
     cores = len(os.sched_getaffinity(0))
     print(
         f"Least time and greatest memory of {bench.runs} interleaved runs on {cores} cores."
@@ -412,6 +348,8 @@ def main() -> None:
     # Last, because writing its inputs raises this script's peak memory, which children inherit.
     if "scaling" in options.tables:
         print_table(scaling_rows(bench))
+    for miss in bench.missed:
+        print(f"\nMissed: {miss}")
 
 
 if __name__ == "__main__":

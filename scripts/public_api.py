@@ -22,7 +22,7 @@ HIDDEN_TRAITS = {"Freeze", "StructuralPartialEq", "TrivialClone", "UnsafeUnpin"}
 
 def documentation(checkout: Path) -> Json:
     target = Path(os.environ.get("CARGO_TARGET_DIR", checkout / "target")) / "api"
-    cargo = "cargo rustdoc --quiet --locked --lib --no-default-features --target-dir"
+    cargo = "cargo rustdoc --quiet --locked -p cudagate --lib --no-default-features --target-dir"
     as_json = "-- -Z unstable-options --output-format json"
     # JSON output is unstable, and this lets a stable compiler write it.
     env = os.environ | {"RUSTC_BOOTSTRAP": "1"}

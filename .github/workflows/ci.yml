@@ -21,10 +21,14 @@ jobs:
     name: All checks
     runs-on: ubuntu-24.04
     timeout-minutes: 45
+    env:
+      # Warnings are denied, and each new clippy brings more.
+      RUSTUP_TOOLCHAIN: 1.95.0
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
       - uses: Swatinem/rust-cache@6323deb102c322ba6fcbdcafc7e3dddab59af2b6 # v2.9.2
       - run: bash .ci/run
         env:

@@ -54,8 +54,12 @@ impl Advice {
         let counts = row.function.counts.as_deref()?;
         let bound = bound(function, counts);
         let mut steps = Vec::new();
-        steps.extend(of_stack(function).map(|text| (Topic::Stack, text)));
-        steps.extend(of_occupancy(row).map(|text| (Topic::Occupancy, text)));
+        if let Some(text) = of_stack(function) {
+            steps.push((Topic::Stack, text));
+        }
+        if let Some(text) = of_occupancy(row) {
+            steps.push((Topic::Occupancy, text));
+        }
         for (topic, signal, noun) in [
             (Topic::Atomics, &signals::ATOMIC_IN_LOOP, "atomic in a loop"),
             (Topic::Fp64, &signals::FP64, "FP64 instruction"),
@@ -68,29 +72,26 @@ impl Advice {
             let is_meant =
                 topic == Topic::Fp64 && counts.get(Kind::Fp32) == 0 && counts.get(Kind::Fp64) > 4;
             let found = counts.sum(signal.kinds);
-            steps.extend(
-                (found > 0 && !is_meant)
-                    .then(|| (topic, explained(&format!("{} × {noun}", number(found)), signal))),
-            );
+            if found > 0 && !is_meant {
+                steps.push((topic, explained(&format!("{} × {noun}", number(found)), signal)));
+            }
         }
         for (kinds, signal, noun) in [
             (&Kind::LOADS, &signals::WIDE_LOADS, "load"),
             (&Kind::STORES, &signals::WIDE_STORES, "store"),
         ] {
-            steps.extend(
-                of_width(counts, kinds, signal, noun).map(|text| (Topic::NarrowAccesses, text)),
-            );
+            if let Some(text) = of_width(counts, kinds, signal, noun) {
+                steps.push((Topic::NarrowAccesses, text));
+            }
         }
-        let is_beside_the_point = |topic| match bound.as_ref().map(|it| it.0) {
-            Some(Bound::Memory) => matches!(topic, Topic::Division64 | Topic::IeeeDivision),
-            Some(Bound::Compute) => topic == Topic::NarrowAccesses,
-            _ => false,
+        let (bound, sentence) = bound.unzip();
+        let beside_the_point: &[Topic] = match bound {
+            Some(Bound::Memory) => &[Topic::Division64, Topic::IeeeDivision],
+            Some(Bound::Compute) => &[Topic::NarrowAccesses],
+            _ => &[],
         };
-        steps.sort_by_key(|&(topic, _)| (is_beside_the_point(topic), topic));
-        Some(Self {
-            bound: bound.map(|it| it.1),
-            steps: steps.into_iter().map(|it| it.1).collect(),
-        })
+        steps.sort_by_key(|&(topic, _)| (beside_the_point.contains(&topic), topic));
+        Some(Self { bound: sentence, steps: steps.into_iter().map(|(_, text)| text).collect() })
     }
 }
 

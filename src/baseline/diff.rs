@@ -1,4 +1,8 @@
 //! What changed between two builds.
+//!
+//! A `Comparison` says which file is which. This groups the differences as a reader wants them, and judges
+//! none: if 40 instantiations of `gemm` gain registers on three architectures, that is one entry, with
+//! the worst of them as its example.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashSet};

@@ -22,7 +22,9 @@ impl Snapshot {
 
     /// For a build that was held to libraries that its baseline was not.
     pub fn forget_failed_imports(&mut self) {
-        self.files.iter_mut().for_each(|file| file.facts.cannot_import = false);
+        for file in self.files.iter_mut() {
+            file.facts.cannot_import = false;
+        }
         self.tie();
     }
 

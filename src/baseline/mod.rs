@@ -98,20 +98,24 @@ impl Snapshot {
 
     /// Gives each file the host that `load` is asked about.
     fn tie(&mut self) {
-        self.files.iter_mut().for_each(FileRecord::gather_codes);
+        for file in &mut self.files {
+            file.gather_codes();
+        }
         let mut archives: HashMap<Place, usize> = HashMap::new();
         let mut variants: HashMap<&str, usize> = HashMap::new();
         let mut facts = Vec::new();
         for (index, file) in self.files.iter().enumerate() {
-            let archive = file.in_static_library.then(|| file.place.around());
+            let mut library = index;
+            if file.in_static_library {
+                library = *archives.entry(file.place.around()).or_insert(index);
+            }
+            let variant_of =
+                file.variant_of.as_deref().map(|name| *variants.entry(name).or_insert(index));
             facts.push(FileFacts {
                 host: file.facts,
                 codes: file.codes.clone(),
-                library: archive.map_or(index, |place| *archives.entry(place).or_insert(index)),
-                variant_of: file
-                    .variant_of
-                    .as_deref()
-                    .map(|it| *variants.entry(it).or_insert(index)),
+                library,
+                variant_of,
             });
         }
         for (file, host) in self.files.iter_mut().zip(HostFile::all(&facts)) {
@@ -121,21 +125,8 @@ impl Snapshot {
 
     /// Leaves out what reading its artifact under `exclude` would have.
     pub fn exclude(&mut self, exclude: &Exclusions) {
-        let is_kept = |file: &mut FileRecord| {
-            let aliases = file.aliases.iter().map(|path| Place::at(file.place.base(), path));
-            let Some(place) =
-                [file.place.clone()].into_iter().chain(aliases).find(|it| !exclude.excludes(it))
-            else {
-                return false;
-            };
-            if place != file.place {
-                file.name = stored(&place.lasting_name());
-                file.place = place;
-            }
-            true
-        };
-        self.files.retain_mut(is_kept);
-        self.host_only.retain_mut(is_kept);
+        self.files.retain_mut(|file| survives(file, exclude));
+        self.host_only.retain_mut(|file| survives(file, exclude));
         self.packages.retain(|package| !exclude.excludes(&package.place));
         for PackageRecord { place, members, .. } in &mut self.packages {
             members.retain(|(name, _)| !exclude.excludes(&place.inside(name)));
@@ -157,14 +148,13 @@ fn lasting_names(places: &[&Place]) -> Vec<String> {
         sharing.entry(name.clone()).or_default().push(index);
     }
     for indexes in sharing.values().filter(|indexes| indexes.len() > 1) {
-        let whole_path = |&index: &usize| without_versions(&places[index].to_string());
-        let paths: Vec<String> = indexes.iter().map(whole_path).collect();
-        let folders = paths[0].rmatch_indices('/').map(|(at, _)| &paths[0][..=at]);
-        let mut folders =
-            folders.filter(|folder| paths[0].len() - folder.len() >= names[indexes[0]].len());
-        let common = folders
-            .find(|folder| paths.iter().all(|path| path.starts_with(folder)))
-            .map_or(0, str::len);
+        let mut paths = Vec::new();
+        for &index in indexes {
+            paths.push(without_versions(&places[index].to_string()));
+        }
+
+        let paths = Vec::from_iter(paths.iter().map(String::as_str));
+        let common = common_folder(&paths, names[indexes[0]].len()).len();
         for (&index, path) in indexes.iter().zip(&paths) {
             names[index] = path[common..].to_owned();
         }
@@ -175,4 +165,31 @@ fn lasting_names(places: &[&Place]) -> Vec<String> {
 /// A name as a snapshot's line can hold it.
 fn stored(name: &str) -> String {
     printable(name.trim())
+}
+
+/// The deepest folder that holds all these paths and leaves the first its last `kept` bytes.
+fn common_folder<'a>(paths: &[&'a str], kept: usize) -> &'a str {
+    for (at, _) in paths[0].rmatch_indices('/') {
+        let (folder, rest) = paths[0].split_at(at + 1);
+        if rest.len() >= kept && paths.iter().all(|path| path.starts_with(folder)) {
+            return folder;
+        }
+    }
+    ""
+}
+
+/// Whether the file has a path that is not excluded. It then goes by that one.
+fn survives(file: &mut FileRecord, exclude: &Exclusions) -> bool {
+    if !exclude.excludes(&file.place) {
+        return true;
+    }
+    for alias in &file.aliases {
+        let place = Place::at(file.place.base(), alias);
+        if !exclude.excludes(&place) {
+            file.name = stored(&place.lasting_name());
+            file.place = place;
+            return true;
+        }
+    }
+    false
 }

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::host::HostRecord;
 use super::kernel::KernelRecord;
 use crate::device_code::FileCode;
-use crate::gpu::{Device, Gpu, Machine, Target, Vendor};
+use crate::gpu::{Gpu, Machine, Target, Vendor};
 use crate::input::{Binary, Place};
 use crate::inventory::resource::Resource;
 use crate::linking::Links;
@@ -172,7 +172,9 @@ impl FileRecord {
         (&self.links, self.facts.strictest_need(), self.facts.processor).hash(&mut hasher);
         for kernel in &self.kernels {
             kernel.identity.hash(&mut hasher);
-            kernel.codes().for_each(|code| code.hash(&mut hasher));
+            for code in kernel.codes() {
+                code.hash(&mut hasher);
+            }
             for (_, figures) in kernel.figures() {
                 Resource::ALL.map(|resource| figures.get(resource)).hash(&mut hasher);
             }
@@ -192,17 +194,22 @@ impl FileRecord {
     /// The GPUs on which it can be compared with `old`: the known ones, and any other of AMD's that
     /// that was built for. An old snapshot may not say whether its file ran beside a GPU that this one cannot.
     pub fn compared_gpus(&self, old: &Self) -> Vec<Gpu> {
-        let devices = || old.images.keys().chain(self.images.keys()).map(|target| target.device());
-        let vendors = Vec::from_iter(devices().map(Device::vendor));
-        let is_new =
-            |it: &Device| it.vendor() == Vendor::Amd && it.is_plausible() && !it.is_known();
-        let all = Gpu::known_and_future()
-            .chain(BTreeSet::from_iter(devices().filter(is_new)).into_iter().map(Gpu::from));
+        let mut vendors = Vec::new();
+        let mut newer_than_tables = BTreeSet::new();
+        for target in old.images.keys().chain(self.images.keys()) {
+            let device = target.device();
+            vendors.push(device.vendor());
+            if device.vendor() == Vendor::Amd && device.is_plausible() && !device.is_known() {
+                newer_than_tables.insert(device);
+            }
+        }
+        let mut gpus = Vec::from_iter(Gpu::known_and_future());
+        gpus.extend(newer_than_tables.into_iter().map(Gpu::from));
         let is_known = old.recorded.load || old.facts.processor.is_some();
-        all.filter(|gpu| {
+        gpus.retain(|gpu| {
             vendors.contains(&gpu.vendor()) && (is_known || gpu.runs(self.facts.processor))
-        })
-        .collect()
+        });
+        gpus
     }
 
     /// As it would be had its code for AMD's GPUs not been read.

@@ -1,8 +1,9 @@
 use std::collections::HashSet;
 use std::io::{self, Write};
 
-use super::reading::{self, Reading};
 use cudagate_source::AnalysisMode;
+
+use super::reading::{self, Reading};
 
 use super::{Fallible, FlagValues, output};
 use crate::device_code::BuildCode;

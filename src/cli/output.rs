@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anstream::StripStream;
 use atomic_write_file::AtomicWriteFile;
+use cudagate_source::is_source_name;
 
 use crate::baseline::is_snapshot;
 use crate::bytes::{Bytes, invalid};
@@ -15,7 +16,6 @@ use crate::input::is_artifact;
 use crate::parse::format::LONG_HEAD_BYTES;
 use crate::printable::printable;
 use crate::report::Document;
-use cudagate_source::is_source_name;
 
 /// The formats of the commands that print a table.
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -90,6 +90,7 @@ pub(super) fn check_destination(
     let head = head_of(path);
     let fault = match folder_of(path) {
         folder if !folder.is_dir() => &format!("there is no folder {}", folder.display()),
+        _ if path == Path::new("-") => "this takes a file, and `-` is not standard output",
         _ if path.is_dir() => "it is a folder",
         _ if is_fifo(path) => "it is a FIFO",
         _ if is_device(path) => return Ok(()),

@@ -33,7 +33,9 @@ impl Bar {
 
 impl Progress for Bar {
     fn found(&self, bytes: u64) {
-        self.bar.iter().for_each(|bar| bar.inc_length(bytes));
+        for bar in self.bar.iter() {
+            bar.inc_length(bytes);
+        }
     }
 
     fn done(&self, bytes: u64) {

@@ -48,26 +48,20 @@ impl SnapshotArgs {
             policy.exclude = Exclusions::default();
         }
         policy.exclude.extend(self.exclude);
-        // A baseline may also be an earlier release, which must not be written over.
-        let is_lock = |path: &&str| {
-            holds_snapshot(path)
-                || !Path::new(path).exists() && !path.contains(['*', '?', '[', '{'])
+        let lock = match rules::baseline(&policy) {
+            Some(baseline) if is_lock(baseline.value) => baseline.value,
+            _ => USUAL_LOCK,
         };
-        let lock = rules::baseline(&policy)
-            .map(|it| it.value.as_str())
-            .filter(is_lock)
-            .unwrap_or(USUAL_LOCK);
         let path = self.output.as_deref().unwrap_or(Path::new(lock));
         let inputs = Vec::from_iter(paths.iter().map(Path::new).chain(self.policy.paths()));
         output::check_destination(path, Writes::Snapshot, &inputs)?;
 
         let build = self.reading.complete(&paths, &policy.exclude)?;
-        let unread = sources
-            .all
-            .unreadable
-            .iter()
-            .map(|(place, fault)| format!("cannot read {place}: {fault}"));
-        for cause in sources.problems.iter().map(|it| it.message.clone()).chain(unread) {
+        let mut causes = Vec::from_iter(sources.problems.iter().map(|it| it.message.clone()));
+        for (place, fault) in &sources.all.unreadable {
+            causes.push(format!("cannot read {place}: {fault}"));
+        }
+        for cause in causes {
             output::remark(&format!("warning: some launches are not recorded: {cause}"));
         }
         let snapshot = rules::snapshot(&policy, &BuildCode::new(&build), &sources);
@@ -98,4 +92,9 @@ impl SnapshotArgs {
             loaded => loaded,
         }
     }
+}
+
+/// A baseline may also be an earlier release, which must not be written over.
+fn is_lock(path: &str) -> bool {
+    holds_snapshot(path) || !Path::new(path).exists() && !path.contains(['*', '?', '[', '{'])
 }

@@ -73,10 +73,11 @@ fn probe(
             choices.push(Choice { module, module_index, image_index, route });
         }
     }
-    let mut prelink = inventory.modules.iter().filter(|module| module.role == Role::Prelink);
-    let may_link_again = prelink.any(|module| {
-        route::pick(module.targets().filter(|target| target.is_ptx()), machine).is_some()
-    });
+    let mut may_link_again = false;
+    for module in &inventory.modules {
+        let ptx = module.targets().filter(|target| target.is_ptx());
+        may_link_again |= module.role == Role::Prelink && route::pick(ptx, machine).is_some();
+    }
     let Some(best) = choices.iter().map(|choice| choice.route).max() else {
         return !may_link_again;
     };
@@ -96,12 +97,17 @@ fn probe(
         return !unread.is_empty();
     }
 
-    let floor = working.iter().filter_map(|choice| choice.image().need()).map(Need::driver).max();
-    let floor = floor.max(host_floor);
+    let mut floor = host_floor;
+    for choice in working {
+        floor = floor.max(choice.image().need().map(Need::driver));
+    }
     for choice in unread {
         // A header shows all that an image needs, but for the toolkit that built a cubin.
-        let of_toolkit = Some(Need::Toolkit(Driver::newest().0)).filter(|_| best != Route::Jit);
-        if choice.image().need().into_iter().chain(of_toolkit).any(|it| Some(it.driver()) > floor) {
+        let mut may_need = choice.image().need().map(Need::driver);
+        if best != Route::Jit {
+            may_need = may_need.max(Some(Need::Toolkit(Driver::newest().0).driver()));
+        }
+        if may_need > floor {
             choice.ask(depths);
         }
     }

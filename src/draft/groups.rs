@@ -19,28 +19,22 @@ impl<'a> FileGroup<'a> {
         let forms: Vec<_> = build_code.files.iter().map(globs).collect();
         // The shortest form that keeps apart all the files that the longest does.
         let distinct =
-            |form: usize| forms.iter().map(|forms| &forms[form]).collect::<HashSet<_>>().len();
-        let form = (0..2).find(|&form| distinct(form) == distinct(2)).unwrap_or(2);
-        let mut groups: BTreeMap<(bool, &str), Vec<&FileCode>> = BTreeMap::new();
-        let has_requirements = |code: &FileCode| {
-            !code.sets.is_empty()
-                || code.file.inventory.images().any(|image| image.target().is_none())
-        };
-        for (code, forms) in
-            build_code.files.iter().zip(&forms).filter(|(code, _)| has_requirements(code))
-        {
-            let is_vendored = own_exists && code.file.is_vendored && by_file;
-            groups
-                .entry((is_vendored, if by_file { &forms[form] } else { "*" }))
-                .or_default()
-                .push(code);
+            [0, 1, 2].map(|form| forms.iter().map(|it| &it[form]).collect::<HashSet<_>>().len());
+        let form = distinct.iter().position(|&count| count == distinct[2]).unwrap_or(2);
+        let mut by_glob: BTreeMap<(bool, &str), Vec<&FileCode>> = BTreeMap::new();
+        for (code, forms) in build_code.files.iter().zip(&forms) {
+            let has_unknown_image =
+                code.file.inventory.images().any(|image| image.target().is_none());
+            if !code.sets.is_empty() || has_unknown_image {
+                let is_vendored = own_exists && code.file.is_vendored && by_file;
+                let glob = if by_file { &forms[form] } else { "*" };
+                by_glob.entry((is_vendored, glob)).or_default().push(code);
+            }
         }
-        let group = |((is_vendored, glob), files): ((bool, &str), _)| Self {
-            glob: glob.into(),
-            files,
-            is_vendored,
-        };
-        let mut groups: Vec<Self> = groups.into_iter().map(group).collect();
+        let mut groups = Vec::new();
+        for ((is_vendored, glob), files) in by_glob {
+            groups.push(Self { glob: glob.into(), files, is_vendored });
+        }
         groups.sort_by_cached_key(|group| {
             (
                 group.is_vendored,

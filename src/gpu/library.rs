@@ -85,14 +85,11 @@ impl Library {
         let Spelling { start, ending, numbers, .. } = Spelling::of(path);
         let lower = start.to_ascii_lowercase();
         let ending = ending.to_ascii_lowercase();
-        let first_number = |text: &str| text.split(['.', '_']).nth(1)?.parse::<u16>().ok();
+
         let (name, stem, number, may_be_nvidias);
         if ending == ".dll" || ending == ".lib" {
             // `cudart64_110.dll` and `nvrtc64_120_0.dll`: a DLL can spell 11.0 as 110.
-            let mut marks = lower.match_indices('_').map(|(at, _)| lower.split_at(at));
-            let is_number = |c: char| c.is_ascii_digit() || c == '_' || c == '.';
-            let (word, numbers) =
-                marks.find(|(_, rest)| rest.chars().all(is_number)).unwrap_or((&lower, ""));
+            let (word, numbers) = split_dll_numbers(&lower);
             number = first_number(numbers).map(|it| if it >= 100 { it / 10 } else { it });
             stem = word.strip_suffix("64").unwrap_or(word);
             may_be_nvidias = stem != "cuda";
@@ -105,13 +102,14 @@ impl Library {
                 format!("{start}{ending}{}", number.map_or(String::new(), |it| format!(".{it}")));
         }
         // `libcufft_static_nocallback.a` and `libnvjpeg2k_v2.so`.
-        let plain = stem.split("_static").next().unwrap_or(stem);
-        let plain = plain
-            .rsplit_once("_v")
-            .filter(|it| it.1.parse::<u8>().is_ok())
-            .map_or(plain, |it| it.0);
-        let family = Family::of(plain).filter(|_| may_be_nvidias);
-        let family = family.filter(|family| family.name != CUDNN_PART || number.is_some());
+        let mut plain = stem.split("_static").next().unwrap_or(stem);
+        if let Some((before, version)) = plain.rsplit_once("_v")
+            && version.parse::<u8>().is_ok()
+        {
+            plain = before;
+        }
+        let family = Family::of(plain)
+            .filter(|family| may_be_nvidias && (family.name != CUDNN_PART || number.is_some()));
         Self { name, stem: stem.into(), number, family }
     }
 
@@ -167,6 +165,21 @@ impl fmt::Display for Library {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.name)
     }
+}
+
+/// The 12 of `.12.4` or `_12_0`.
+fn first_number(numbers: &str) -> Option<u16> {
+    numbers.split(['.', '_']).nth(1)?.parse().ok()
+}
+
+/// `nvrtc64` and `_120_0`.
+fn split_dll_numbers(name: &str) -> (&str, &str) {
+    for (at, _) in name.match_indices('_') {
+        if name[at..].chars().all(|c| c.is_ascii_digit() || c == '_' || c == '.') {
+            return name.split_at(at);
+        }
+    }
+    (name, "")
 }
 
 #[cfg(test)]

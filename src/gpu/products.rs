@@ -177,12 +177,15 @@ pub(super) fn best_known(sm: u32) -> Option<&'static str> {
 /// One product for each SM that `name` can mean.
 pub(super) fn named(name: &str) -> Vec<&'static Product> {
     let typed = ProductName::new(name);
-    let untrimmed = JOINED_TRIMS.iter().filter_map(|trim| typed.model.strip_suffix(trim));
-    let models = [typed.model.as_str()]
-        .into_iter()
-        .chain(untrimmed.filter(|model| model.ends_with(|c: char| c.is_ascii_digit())));
-    let mut products =
-        models.into_iter().find_map(|model| BY_MODEL.get(model)).cloned().unwrap_or_default();
+    let mut found = BY_MODEL.get(typed.model.as_str());
+    for trim in JOINED_TRIMS.iter() {
+        if let Some(model) = typed.model.strip_suffix(trim)
+            && model.ends_with(|c: char| c.is_ascii_digit())
+        {
+            found = found.or(BY_MODEL.get(model));
+        }
+    }
+    let mut products = found.cloned().unwrap_or_default();
     products.retain(|product| typed.allows(product));
 
     if typed.brands.contains(&"quadro")

@@ -192,7 +192,9 @@ impl Counts {
     }
 
     pub fn raise_to(&mut self, other: &Self) {
-        self.counts.iter_mut().zip(other.counts).for_each(|(own, other)| *own = other.max(*own));
+        for (own, other) in self.counts.iter_mut().zip(other.counts) {
+            *own = other.max(*own);
+        }
         self.has_all_kinds &= other.has_all_kinds;
     }
 }

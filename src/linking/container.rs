@@ -13,27 +13,31 @@ pub(crate) fn unmet_requirement(
     gpu: Option<Gpu>,
     driver: Driver,
 ) -> Option<(String, String)> {
-    let is_on = |value: &str| ["1", "t", "true"].contains(&value.to_ascii_lowercase().as_str());
-    if image.variable("NVIDIA_DISABLE_REQUIRE").is_some_and(is_on) {
+    let disabled = image.variable("NVIDIA_DISABLE_REQUIRE").unwrap_or_default();
+    if matches!(disabled.to_ascii_lowercase().as_str(), "1" | "t" | "true") {
         return None;
     }
-    let is_requirement =
-        |name: &str| name.starts_with("NVIDIA_REQUIRE_") && !name.contains("_JETPACK");
-    let stated = image
-        .variables()
-        .filter(|it| is_requirement(it.0))
-        .map(|(name, value)| (name, value.to_owned()));
-    let implied =
-        image.variable("CUDA_VERSION").filter(|_| image.variable("NVIDIA_REQUIRE_CUDA").is_none());
-    let implied =
-        implied.and_then(release).map(|release| ("CUDA_VERSION", format!("cuda>={release}")));
-    stated.chain(implied).find_map(|(name, value)| {
-        let mut choices = value.split_whitespace();
-        let first = choices.clone().next()?;
-        let is_met =
-            choices.any(|all| all.split(',').all(|it| holds(it, gpu, driver) != Some(false)));
-        (!is_met).then(|| (format!("{name:.100}"), format!("{first:.100}")))
-    })
+    let mut requirements = Vec::new();
+    for (name, value) in image.variables() {
+        if name.starts_with("NVIDIA_REQUIRE_") && !name.contains("_JETPACK") {
+            requirements.push((name, value.to_owned()));
+        }
+    }
+    if image.variable("NVIDIA_REQUIRE_CUDA").is_none()
+        && let Some(release) = image.variable("CUDA_VERSION").and_then(release)
+    {
+        requirements.push(("CUDA_VERSION", format!("cuda>={release}")));
+    }
+    for (name, value) in requirements {
+        // Blanks part the choices, and commas the conditions of one.
+        let is_met = value
+            .split_whitespace()
+            .any(|all| all.split(',').all(|it| holds(it, gpu, driver) != Some(false)));
+        if !is_met && let Some(first) = value.split_whitespace().next() {
+            return Some((format!("{name:.100}"), format!("{first:.100}")));
+        }
+    }
+    None
 }
 
 fn release(text: &str) -> Option<Version> {

@@ -21,11 +21,14 @@ impl Name {
     pub(crate) fn signature(&self) -> NameParts {
         let text = stable(self.demangled());
         let (head, parameters) = split_parameters(&text);
-        let split = head.strip_suffix('>').and_then(|head| head.split_once('<'));
-        NameParts {
-            qualified: split.map_or(head, |(qualified, _)| qualified).to_owned(),
-            arguments: split.map(|(_, arguments)| arguments.trim().to_owned()),
-            parameters: parameters.map(str::to_owned),
+        let parameters = parameters.map(str::to_owned);
+        match head.strip_suffix('>').and_then(|head| head.split_once('<')) {
+            Some((qualified, arguments)) => NameParts {
+                qualified: qualified.into(),
+                arguments: Some(arguments.trim().into()),
+                parameters,
+            },
+            None => NameParts { qualified: head.into(), arguments: None, parameters },
         }
     }
 
@@ -37,6 +40,14 @@ impl Name {
         }
     }
 
+    fn with_parameters(&self) -> String {
+        format!("{}({})", self.instance(), plain(&self.signature().parameters.unwrap_or_default()))
+    }
+
+    fn with_file(&self) -> String {
+        format!("{} in {}", self.instance(), self.file_hint().unwrap_or(self.mangled()))
+    }
+
     /// `instance` in at most `width` characters.
     pub(crate) fn short(&self, width: usize) -> String {
         shorten_name(&self.instance(), width)
@@ -45,21 +56,10 @@ impl Name {
 
 /// For each kernel, its `instance` and as much more as tells it from the others.
 pub(crate) fn apart(names: &[&Name]) -> Vec<String> {
-    let fuller: [fn(&Name) -> String; 3] = [
-        |name| {
-            format!(
-                "{}({})",
-                name.instance(),
-                plain(&name.signature().parameters.unwrap_or_default())
-            )
-        },
-        |name| format!("{} in {}", name.instance(), name.file_hint().unwrap_or(name.mangled())),
-        |name| name.mangled().into(),
-    ];
     let mut texts: Vec<String> = names.iter().map(|name| name.instance()).collect();
-    for form in fuller {
-        for group in clashes(&texts, names) {
-            group.into_iter().for_each(|at| texts[at] = form(names[at]));
+    for fuller in [Name::with_parameters, Name::with_file, |name: &Name| name.mangled().into()] {
+        for at in clashes(&texts, names).concat() {
+            texts[at] = fuller(names[at]);
         }
     }
     texts
@@ -70,17 +70,21 @@ pub(crate) fn shorten_apart(texts: &[impl AsRef<str>], width: usize) -> Vec<Stri
     let texts: Vec<&str> = texts.iter().map(AsRef::as_ref).collect();
     let mut shown: Vec<String> = texts.iter().map(|text| shorten_name(text, width)).collect();
     for group in clashes(&shown, &texts) {
-        let mut whole: Vec<String> = group.iter().map(|&at| without_scopes(texts[at])).collect();
-        if !clashes(&whole, &Vec::from_iter(group.iter().map(|&at| texts[at]))).is_empty() {
-            whole = group.iter().map(|&at| texts[at].into()).collect();
+        let full = Vec::from_iter(group.iter().map(|&at| texts[at]));
+        let mut whole = Vec::from_iter(full.iter().copied().map(without_scopes));
+        if !clashes(&whole, &full).is_empty() {
+            whole = full.into_iter().map(String::from).collect();
         }
+        // A text is most like its neighbours in sorted order.
         let sorted = BTreeSet::from_iter(whole.iter().map(String::as_str));
         for (&at, text) in group.iter().zip(&whole) {
             let before = sorted.range(..text.as_str()).next_back();
             let after = sorted.range(text.as_str()..).nth(1);
-            let alike =
-                |other: &&str| text.chars().zip(other.chars()).take_while(|(a, b)| a == b).count();
-            let differs_at = before.into_iter().chain(after).map(alike).max().unwrap_or(0);
+            let mut differs_at = 0;
+            for other in before.into_iter().chain(after) {
+                let alike = text.chars().zip(other.chars()).take_while(|(a, b)| a == b);
+                differs_at = differs_at.max(alike.count());
+            }
             shown[at] = around_difference(text, differs_at, width);
         }
     }
@@ -98,9 +102,12 @@ pub(crate) fn shorten_apart(texts: &[impl AsRef<str>], width: usize) -> Vec<Stri
 /// The indexes of each set of things that are shown alike and are not the same.
 fn clashes<T: PartialEq>(shown: &[String], things: &[T]) -> Vec<Vec<usize>> {
     let mut alike: HashMap<&str, Vec<usize>> = HashMap::new();
-    shown.iter().enumerate().for_each(|(at, text)| alike.entry(text).or_default().push(at));
-    let differs = |group: &Vec<usize>| group.iter().any(|&at| things[at] != things[group[0]]);
-    alike.into_values().filter(differs).collect()
+    for (at, text) in shown.iter().enumerate() {
+        alike.entry(text).or_default().push(at);
+    }
+    let mut groups = Vec::from_iter(alike.into_values());
+    groups.retain(|group| group.iter().any(|&at| things[at] != things[group[0]]));
+    groups
 }
 
 /// The start of `text`, and the part in which its character `at` stands.
@@ -108,9 +115,12 @@ fn around_difference(text: &str, at: usize, width: usize) -> String {
     let chars = Vec::from_iter(text.chars());
     let head = width / 3;
     let earliest = at.saturating_sub(width / 3);
-    let is_separator = |c: &char| !c.is_alphanumeric() && !"_.".contains(*c);
-    let start =
-        chars[earliest..at].iter().rposition(is_separator).map_or(earliest, |by| earliest + by + 1);
+    let mut start = at;
+    while start > earliest
+        && (chars[start - 1].is_alphanumeric() || "_.".contains(chars[start - 1]))
+    {
+        start -= 1;
+    }
     let mut kept = match start > head {
         true => [&chars[..head], &['…'], &chars[start..]].concat(),
         false => chars,

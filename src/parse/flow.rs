@@ -184,7 +184,9 @@ mod tests {
                 continue;
             }
             let (step, is_conditional) = steps[at];
-            paths.extend(is_conditional.then(|| (at + 1, worked, stack.clone())));
+            if is_conditional {
+                paths.push((at + 1, worked, stack.clone()));
+            }
             let end = |ending| if worked { with_work(ending) } else { ending };
             match step {
                 Step::Work | Step::Print => {

@@ -27,7 +27,7 @@ impl KernelGlob {
         let closed = text.matches('>').count();
         if opened != closed {
             return Err(format!(
-                "`{text}` has unbalanced <>; YAML splits a list at commas, so quote a name that has one"
+                "`{text}` has unbalanced <>; write the whole name, in quotes if it has a comma"
             ));
         }
         let glob = comparable(text);

@@ -21,23 +21,25 @@ pub(crate) fn schema(vocabulary: &Vocabulary) -> Value {
 }
 
 fn keys(vocabulary: &Vocabulary, is_override: bool) -> Value {
-    let of_key = |key: &KeyInfo| described(of(key.shape), key.meaning);
-    let entry = |name: &'static str| {
-        let declared = vocabulary.under(name).into_iter().map(|key| key.info());
-        let keys: Vec<KeyInfo> =
-            FRAME.iter().copied().filter(|key| key.name == name).chain(declared).collect();
-        let schema = match &keys[..] {
-            [] if name == RULES.name => described(levels(vocabulary), RULES.meaning),
-            [] => described(one_or_more("override"), OVERRIDES.meaning),
-            [key] if name == "version" => described(json!({"enum": [1, "1"]}), key.meaning),
-            [KeyInfo { group: Some(group), .. }, ..] => {
-                described(object(keys.iter().map(|key| (key.name, of_key(key)))), group.meaning)
-            }
-            [key, ..] => of_key(key),
-        };
-        (name, schema)
-    };
-    object(vocabulary.outer_names(is_override).into_iter().map(entry))
+    let names = vocabulary.outer_names(is_override);
+    object(names.into_iter().map(|name| (name, outer_key(vocabulary, name))))
+}
+
+fn outer_key(vocabulary: &Vocabulary, name: &'static str) -> Value {
+    let mut keys = Vec::from_iter(FRAME.iter().copied().filter(|key| key.name == name));
+    for key in vocabulary.under(name) {
+        keys.push(key.info());
+    }
+    match &keys[..] {
+        [] if name == RULES.name => described(levels(vocabulary), RULES.meaning),
+        [] => described(one_or_more("override"), OVERRIDES.meaning),
+        [key] if name == "version" => described(json!({"enum": [1, "1"]}), key.meaning),
+        [KeyInfo { group: Some(group), .. }, ..] => {
+            let members = keys.iter().map(|key| (key.name, described(of(key.shape), key.meaning)));
+            described(object(members), group.meaning)
+        }
+        [key, ..] => described(of(key.shape), key.meaning),
+    }
 }
 
 fn levels(vocabulary: &Vocabulary) -> Value {

@@ -14,15 +14,22 @@ pub(super) const LEVELS: [&str; 3] = ["error", "warning", "off"];
 /// The closest of `known`, if any is close.
 pub(crate) fn nearest<'a>(text: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typed = text.to_lowercase().replace(['_', ' '], "-");
-    let score = |word: &str| {
-        let shares_a_word = typed.len() > 2 && (typed.contains(word) || word.contains(&typed));
-        strsim::normalized_damerau_levenshtein(&typed, word) + if shares_a_word { 0.3 } else { 0.0 }
-    };
-    let scored = known.into_iter().filter(|_| typed.len() < 100).map(|word| (score(word), word));
-    scored
-        .filter(|&(score, _)| score >= 0.45)
-        .max_by(|a, b| a.0.total_cmp(&b.0))
-        .map(|(_, word)| word)
+    if typed.len() >= 100 {
+        return None;
+    }
+    let mut best = None;
+    let mut score_to_meet = 0.45;
+    for word in known {
+        let mut score = strsim::normalized_damerau_levenshtein(&typed, word);
+        if typed.len() > 2 && (typed.contains(word) || word.contains(&typed)) {
+            score += 0.3;
+        }
+        if score >= score_to_meet {
+            best = Some(word);
+            score_to_meet = score;
+        }
+    }
+    best
 }
 
 /// The index of `text` among `words`, in any letter case.

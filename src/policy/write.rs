@@ -35,28 +35,32 @@ pub(crate) fn list(key: &str, items: &[String]) -> String {
 pub(crate) fn with_overrides(text: &str, items: &str) -> Option<String> {
     let ending = if text.contains("\r\n") { "\r\n" } else { "\n" };
     let lines = Vec::from_iter(text.split_inclusive('\n'));
-    let is_blank = |line: &str| line.trim().is_empty() || line.trim_start().starts_with('#');
-    let value_of = |line: &str| {
-        let (key, value) = line.trim_start_matches('\u{feff}').split_once(':')?;
-        (key.trim_end().trim_matches(['"', '\'']) == "overrides").then(|| value.to_owned())
-    };
     let mut added = String::new();
     let mut indent = "  ";
-    let end = match lines.iter().enumerate().find_map(|(at, line)| Some((at, value_of(line)?))) {
-        Some((_, value)) if !is_blank(&value) => return None,
+    let end = match lines
+        .iter()
+        .enumerate()
+        .find_map(|(at, line)| Some((at, after_overrides_key(line)?)))
+    {
+        Some((_, value)) if !is_blank(value) => return None,
         Some((start, _)) => {
-            let is_inside = |line: &str| {
-                is_blank(line) || line.starts_with([' ', '-']) && !line.starts_with("---")
-            };
-            let block =
-                Vec::from_iter((start + 1..lines.len()).take_while(|&at| is_inside(lines[at])));
-            let first = lines[*block.iter().find(|&&at| !is_blank(lines[at]))?];
+            let mut first_item = None;
+            let mut end = start + 1;
+            for (at, line) in lines.iter().enumerate().skip(start + 1) {
+                if !is_blank(line) {
+                    if !line.starts_with([' ', '-']) || line.starts_with("---") {
+                        break;
+                    }
+                    first_item = first_item.or(Some(line));
+                }
+                // A comment at the margin belongs to what follows.
+                if !line.trim().is_empty() && !line.starts_with('#') {
+                    end = at + 1;
+                }
+            }
+            let first = first_item?;
             indent = &first[..first.len() - first.trim_start().len()];
-            // A comment at the margin belongs to what follows.
-            block
-                .into_iter()
-                .rfind(|&at| !lines[at].trim().is_empty() && !lines[at].starts_with('#'))?
-                + 1
+            end
         }
         None => {
             added = format!("{ending}overrides:{ending}");
@@ -69,4 +73,14 @@ pub(crate) fn with_overrides(text: &str, items: &str) -> Option<String> {
     let before = lines[..end].concat();
     let joint = if before.ends_with('\n') { "" } else { ending };
     Some([before, joint.into(), added, lines[end..].concat()].concat())
+}
+
+/// A comment counts as blank.
+fn is_blank(line: &str) -> bool {
+    line.trim().is_empty() || line.trim_start().starts_with('#')
+}
+
+fn after_overrides_key(line: &str) -> Option<&str> {
+    let (key, value) = line.trim_start_matches('\u{feff}').split_once(':')?;
+    (key.trim_end().trim_matches(['"', '\'']) == "overrides").then_some(value)
 }

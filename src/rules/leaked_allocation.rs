@@ -1,6 +1,7 @@
+use cudagate_source::HazardKind;
+
 use super::shared::lint::{self, Wording};
 use super::shared::prelude::*;
-use cudagate_source::HazardKind;
 
 pub(crate) static RULE: Rule = lint::rule(
     "leaked-allocation",

@@ -6,26 +6,32 @@ use std::collections::BTreeSet;
 const SHORTEST_PREFIX: usize = 5;
 
 pub(crate) fn covering(wanted: &BTreeSet<&str>, all: &BTreeSet<&str>) -> Vec<String> {
-    // A glob also matches a bare identifier, so those of the other templates must be kept out too.
-    let others = all
-        .difference(wanted)
-        .flat_map(|&other| [other, other.rsplit("::").next().unwrap_or(other)]);
-    let others: BTreeSet<&str> = others.collect();
-    let starting_with = |names: &BTreeSet<&str>, prefix: &str| {
-        names.range(prefix..).take(2).filter(|name| name.starts_with(prefix)).count()
-    };
-    let glob = |name: &&str| {
-        let ends = name
-            .match_indices(['_', ':'])
-            .map(|(at, _)| at + 1)
-            .filter(|&end| end >= SHORTEST_PREFIX && !name[end..].starts_with(':'));
-        let mut prefixes = ends.map(|end| &name[..end]);
-        let shared = prefixes.find(|prefix| {
-            starting_with(&others, prefix) == 0 && starting_with(wanted, prefix) > 1
-        });
-        shared.map_or_else(|| literal(name), |prefix| literal(prefix) + "*")
-    };
-    wanted.iter().map(glob).collect::<BTreeSet<_>>().into_iter().collect()
+    let mut others = BTreeSet::new();
+    for &other in all.difference(wanted) {
+        others.insert(other);
+        // A glob also matches a bare identifier.
+        others.insert(other.rsplit("::").next().unwrap_or(other));
+    }
+    let mut globs = BTreeSet::new();
+    for name in wanted {
+        globs.insert(glob_for(name, wanted, &others));
+    }
+    globs.into_iter().collect()
+}
+
+/// The shortest prefix that another wanted name shares and none of the `others` has, or else the name.
+fn glob_for(name: &str, wanted: &BTreeSet<&str>, others: &BTreeSet<&str>) -> String {
+    for (at, _) in name.match_indices(['_', ':']) {
+        let (prefix, rest) = name.split_at(at + 1);
+        if prefix.len() >= SHORTEST_PREFIX
+            && !rest.starts_with(':')
+            && !others.range(prefix..).next().is_some_and(|it| it.starts_with(prefix))
+            && wanted.range(prefix..).nth(1).is_some_and(|it| it.starts_with(prefix))
+        {
+            return literal(prefix) + "*";
+        }
+    }
+    literal(name)
 }
 
 pub(crate) fn literal(name: &str) -> String {

@@ -38,6 +38,7 @@ printf '#!/bin/sh\\necho built for %s\\nexec "{CUDAGATE}" "$@"\\n' "$2" >"$binar
 CRATE = {
     "Cargo.toml": '[package]\nname = "cudagate"\nversion = "1.2.3"\nedition = "2021"\n',
     "Cargo.lock": 'version = 4\n\n[[package]]\nname = "cudagate"\nversion = "1.2.3"\n',
+    "crates/part.rs": "",
     "src/main.rs": f"""
         use std::{{env::args_os, os::unix::process::CommandExt, process::Command}};
         fn main() {{ panic!("{{}}", Command::new("{CUDAGATE}").args(args_os().skip(1)).exec()) }}

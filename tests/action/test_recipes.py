@@ -11,7 +11,7 @@ import pytest
 import yaml
 from runner import ACTION, BASH, CUDAGATE, FIXTURES, ROOT, Job, write_script
 
-VERSION = tomllib.loads((ROOT / "Cargo.toml").read_text())["package"]["version"]
+VERSION = tomllib.loads((ROOT / "Cargo.toml").read_text())["workspace"]["package"]["version"]
 ENV = os.environ | {"PATH": f"{CUDAGATE.parent}{os.pathsep}{os.environ['PATH']}"}
 RECIPES = (ROOT / "docs/recipes.md").read_text()
 MANUAL = (ROOT / "docs/action.md").read_text()

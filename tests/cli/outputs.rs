@@ -27,6 +27,7 @@ fn no_output_replaces_an_input_or_a_binary() {
             assert!(std::fs::read(scratch.path(victim)).unwrap() == before, "{line}");
         }
     }
+    scratch.run("init sample.so -o -").exits(2).says("`-` is not standard output");
     scratch.run("snapshot . -o k.lock").exits(0);
 }
 

@@ -31,11 +31,14 @@ impl Declared {
         let items = split_list(tokens);
         let Some((first, others)) = items.split_first() else { return Vec::new() };
         let mut all = vec![Self::of(first)];
-        let ends_type =
-            |&at: &usize| matches!(first[at].text, "*" | "&" | "&&") || first[at].at == all[0].at;
-        if let Some(end) = top_level(first).into_iter().find(ends_type) {
-            let common = &first[..end.min(MAX_TYPE_TOKENS)];
-            all.extend(others.iter().map(|item| Self::of(&[common, item].concat())));
+        for end in top_level(first) {
+            if matches!(first[end].text, "*" | "&" | "&&") || first[end].at == all[0].at {
+                let shared_type = &first[..end.min(MAX_TYPE_TOKENS)];
+                for item in others {
+                    all.push(Self::of(&[shared_type, item].concat()));
+                }
+                break;
+            }
         }
         all
     }
@@ -44,36 +47,25 @@ impl Declared {
     pub fn of(tokens: &[Token]) -> Self {
         let top = top_level(tokens);
         let nested = top.iter().copied().find(|&at| is_nested_name(tokens, at));
-        let starts_value = |&at: &usize| match tokens[at].text {
-            "(" => nested.is_none() && !ATTRIBUTES.contains(&text_at(tokens, at.wrapping_sub(1))),
-            text => text == "=" || text == "{",
-        };
-        let value_at = top.iter().copied().find(starts_value).unwrap_or(tokens.len());
+        let value_at = start_of_value(tokens, &top, nested.is_some());
         let nested = nested.filter(|&at| at < value_at);
-        let (brackets, head): (Vec<usize>, Vec<usize>) = top
-            .iter()
-            .take_while(|&&at| at < value_at)
-            .partition(|&&at| tokens[at].text == "[" && text_at(tokens, at + 1) != "[");
+        let mut head = Vec::new();
+        let mut brackets = Vec::new();
+        for &at in top.iter().take_while(|&&at| at < value_at) {
+            if tokens[at].text != "[" || text_at(tokens, at + 1) == "[" {
+                head.push(at);
+            } else if nested.is_none() {
+                brackets.push(at);
+            }
+        }
         let name = match nested {
             Some(open) => Some(after_group(tokens, open) - 2),
             None => name_in(tokens, &head),
         };
         let name = name.filter(|&at| tokens[at].is_word());
-
-        let type_end = brackets.first().copied().filter(|_| nested.is_none()).unwrap_or(value_at);
-        let type_tokens: Vec<Token> =
-            (0..type_end).filter(|&at| Some(at) != name).map(|at| tokens[at]).collect();
-        let mut parts: Vec<String> = (head.iter().filter(|&&at| Some(at) != name))
-            .map(|&at| tokens[at].text.into())
-            .collect();
-        parts.extend(nested.map(|open| tokens[open + 1].text.into()));
-        let brackets = brackets.iter().filter(|_| nested.is_none());
-        Self {
-            name: name.map(|at| tokens[at].text.into()),
-            at: name.map_or(usize::MAX, |at| tokens[at].at),
-            type_name: spell(&type_tokens),
-            parts,
-            dimensions: brackets.map(|&at| spell(inside(tokens, at))).collect(),
+        let type_end = brackets.first().copied().unwrap_or(value_at);
+        let mut declared = Self {
+            at: usize::MAX,
             initialiser: match text_at(tokens, value_at) {
                 "" => None,
                 "=" => Some(spell(&tokens[value_at + 1..])),
@@ -82,7 +74,29 @@ impl Declared {
             has_parentheses: text_at(tokens, value_at) == "(",
             is_nested: nested.is_some(),
             is_doubtful: tokens[type_end..].iter().any(|token| token.doubtful),
+            ..Self::default()
+        };
+        let mut type_tokens = tokens[..type_end].to_vec();
+        if let Some(at) = name {
+            declared.name = Some(tokens[at].text.into());
+            declared.at = tokens[at].at;
+            if at < type_end {
+                type_tokens.remove(at);
+            }
         }
+        declared.type_name = spell(&type_tokens);
+        for at in head {
+            if Some(at) != name {
+                declared.parts.push(tokens[at].text.into());
+            }
+        }
+        if let Some(open) = nested {
+            declared.parts.push(tokens[open + 1].text.into());
+        }
+        for at in brackets {
+            declared.dimensions.push(spell(inside(tokens, at)));
+        }
+        declared
     }
 
     /// Whether its type has this word or sign.
@@ -136,18 +150,30 @@ fn is_nested_name(tokens: &[Token], at: usize) -> bool {
         && matches!(text_at(tokens, after_group(tokens, at)), "(" | "[")
 }
 
+/// The `=`, `{` or `(` that starts the initialiser, or else the end.
+fn start_of_value(tokens: &[Token], top: &[usize], has_nested_name: bool) -> usize {
+    for &at in top {
+        let follows_attribute = ATTRIBUTES.contains(&text_at(tokens, at.wrapping_sub(1)));
+        match tokens[at].text {
+            "=" | "{" => return at,
+            "(" if !has_nested_name && !follows_attribute => return at,
+            _ => {}
+        }
+    }
+    tokens.len()
+}
+
 /// The last of `head`, if a type stands before it.
 fn name_in(tokens: &[Token], head: &[usize]) -> Option<usize> {
     // The specialisation of a variable template has arguments after its name.
     let has_arguments = head.last().is_some_and(|&at| tokens[at].text == "<");
     let (&last, before) = head[..head.len() - usize::from(has_arguments)].split_last()?;
-    let is_type = |&at: &usize| !is_qualifier(tokens[at].text);
+    let text = tokens[last].text;
+    if is_builtin_word(text) || is_qualifier(text) {
+        return None;
+    }
     let introduces_a_type =
         matches!(before, [only] if matches!(tokens[*only].text, "typename" | "class"));
-    let text = tokens[last].text;
-    let is_name = !is_builtin_word(text) && !is_qualifier(text);
-    (is_name
-        && (introduces_a_type || before.iter().any(is_type))
-        && text_at(tokens, last - 1) != "::")
-        .then_some(last)
+    let follows_a_type = before.iter().any(|&at| !is_qualifier(tokens[at].text));
+    ((introduces_a_type || follows_a_type) && text_at(tokens, last - 1) != "::").then_some(last)
 }

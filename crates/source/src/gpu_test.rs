@@ -28,17 +28,26 @@ const WORDS: &[&str] =
 const VERSIONED: &[&str] = &["device", "dev", "gpu", "cuda", "compute", "version", "ver", "get"];
 
 pub fn asks_the_gpu(text: &str) -> bool {
-    words(text).any(|name| {
-        let spaced = spaced(name);
-        let words: Vec<&str> = spaced.split_whitespace().collect();
-        let has = |wanted: &[&str]| words.iter().any(|word| wanted.contains(word));
+    words(text).any(names_the_gpu)
+}
+
+fn names_the_gpu(name: &str) -> bool {
+    let spaced = spaced(name);
+    let words: Vec<&str> = spaced.split_whitespace().collect();
+    let is_of_a_version = words.len() == 1 || words.iter().any(|word| VERSIONED.contains(word));
+    for (at, word) in words.iter().enumerate() {
+        if WORDS.contains(word) || is_of_a_version && matches!(*word, "major" | "minor") {
+            return true;
+        }
         // A part starts a word, so that `capturing` is not Turing.
-        let has_part = (0..words.len().min(MAX_WORDS)).any(|start| {
-            let rest: String = words[start..].iter().copied().take(3).collect();
-            PARTS.iter().any(|part| rest.starts_with(part))
-        });
-        has(WORDS) || has_part || has(&["major", "minor"]) && (words.len() == 1 || has(VERSIONED))
-    })
+        if at < MAX_WORDS {
+            let rest = words[at..words.len().min(at + 3)].concat();
+            if PARTS.iter().any(|part| rest.starts_with(part)) {
+                return true;
+            }
+        }
+    }
+    false
 }
 
 const MAX_WORDS: usize = 16;

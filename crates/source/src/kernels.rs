@@ -22,36 +22,42 @@ pub fn instances<'a>(
     kernels: &[Defined<'a>],
 ) -> Instances<'a> {
     let mut by_name: HashMap<&str, Vec<Defined>> = HashMap::new();
-    kernels.iter().for_each(|&kernel| {
-        by_name.entry(&kernel.function.signature.name).or_default().push(kernel)
-    });
+    for &kernel in kernels {
+        by_name.entry(&kernel.function.signature.name).or_default().push(kernel);
+    }
     // By kernel, then by whether it can see the use, which one in another file cannot.
     let mut found: BTreeMap<(FunctionId, bool), Vec<(&KernelUse, Defined)>> = BTreeMap::new();
     for used in &uses {
-        let mut visible = symbols
-            .get(used.seen_from)
-            .map(|symbols| symbols.named(&used.identifier).functions.clone())
-            .unwrap_or_default();
-        visible.retain(|found| found.function.signature.may_be_kernel());
-        let elsewhere = by_name
-            .get(used.identifier.as_str())
-            .filter(|all| visible.is_empty() && all.len() <= MAX_NAMESAKES);
-        for &kernel in visible.iter().chain(elsewhere.into_iter().flatten()) {
+        let mut candidates = match symbols.get(used.seen_from) {
+            Some(symbols) => symbols.named(&used.identifier).functions.clone(),
+            None => Vec::new(),
+        };
+        candidates.retain(|found| found.function.signature.may_be_kernel());
+        let is_visible = !candidates.is_empty();
+        if !is_visible
+            && let Some(elsewhere) = by_name.get(used.identifier.as_str())
+            && elsewhere.len() <= MAX_NAMESAKES
+        {
+            candidates.extend(elsewhere);
+        }
+        for kernel in candidates {
             let template = kernel.function.signature.template.as_deref().unwrap_or_default();
             if used.arguments.len() <= template.len()
                 || template.iter().any(|one| one.is_pack)
                 || template.is_empty() && kernel.function.is_template()
             {
-                found.entry((kernel.id(), !visible.is_empty())).or_default().push((used, kernel));
+                found.entry((kernel.id(), is_visible)).or_default().push((used, kernel));
             }
         }
     }
     let mut instances = Instances::new();
     for ((id, is_visible), uses) in found {
-        let seen_from = |used: &KernelUse<'a>| if is_visible { used.seen_from } else { id.0 };
-        let launched: BTreeSet<&[Argument]> = (uses.iter().filter(|(used, _)| used.axes.is_some()))
-            .flat_map(|(used, _)| (0..=used.arguments.len()).map(|count| &used.arguments[..count]))
-            .collect();
+        let mut launched: BTreeSet<&[Argument]> = BTreeSet::new();
+        for (used, _) in &uses {
+            if used.axes.is_some() {
+                launched.extend((0..=used.arguments.len()).map(|count| &used.arguments[..count]));
+            }
+        }
         for (used, kernel) in &uses {
             // A launch names its kernel too, and says more. So does a launcher's caller, where an argument is unknown.
             let says_less = launched.contains(&used.arguments[..])
@@ -61,7 +67,8 @@ pub fn instances<'a>(
                     arguments: arguments_for(*kernel, &used.arguments),
                     axes: possible(used.axes),
                 };
-                instances.entry(id).or_default().push((given, seen_from(used)));
+                let seen_from = if is_visible { used.seen_from } else { id.0 };
+                instances.entry(id).or_default().push((given, seen_from));
             }
         }
     }
@@ -94,13 +101,15 @@ pub fn arguments_for(kernel: Defined, given: &[Argument]) -> Vec<Argument> {
 
 /// The axes, unless no block can have them.
 fn possible(axes: Option<[Option<i64>; 3]>) -> [Option<i64>; 3] {
-    let fits = |axes: &[Option<i64>; 3]| {
-        let grown = |threads: i64, &size| {
-            threads.checked_mul(size).filter(|threads| (1..=MAX_BLOCK_THREADS).contains(threads))
-        };
-        axes.iter().flatten().try_fold(1, grown).is_some()
-    };
-    axes.filter(fits).unwrap_or_default()
+    let axes = axes.unwrap_or_default();
+    let mut threads: i64 = 1;
+    for size in axes.into_iter().flatten() {
+        threads = threads.saturating_mul(size);
+        if !(1..=MAX_BLOCK_THREADS).contains(&threads) {
+            return [None; 3];
+        }
+    }
+    axes
 }
 
 /// The block's size along the axes on which all instances agree.

@@ -127,39 +127,32 @@ impl<'a> Preprocessed<'a> {
         };
         let ends: Vec<usize> =
             group.markers[1..].iter().copied().chain([self.tokens.len()]).collect();
-        let at_boundary = |tokens: &[Token]| {
-            tokens
-                .last()
-                .is_none_or(|last| last.is_marker() || matches!(last.text, ";" | "{" | "}"))
-        };
-        let whole = group.markers.iter().zip(&ends).all(|(&marker, &end)| {
+        let mut is_whole = ends_statement(&self.tokens[..first]);
+        for (&marker, &end) in group.markers.iter().zip(&ends) {
             let branch = &self.tokens[marker + 1..end];
-            at_boundary(branch) && is_balanced(branch) && text_at(branch, 0) != "else"
-        });
-        if whole && at_boundary(&self.tokens[..first]) {
+            is_whole &=
+                ends_statement(branch) && is_balanced(branch) && text_at(branch, 0) != "else";
+        }
+        if is_whole {
             self.tokens.push(Token { kind: TokenKind::Endif, ..directive });
             return;
         }
         let all = self.tokens.split_off(first);
-        let mut branches: Vec<&[Token]> = group
-            .markers
-            .iter()
-            .zip(&ends)
-            .map(|(marker, end)| &all[marker + 1 - first..end - first])
-            .collect();
+        let mut branches = Vec::new();
+        for (marker, end) in group.markers.iter().zip(&ends) {
+            branches.push(&all[marker + 1 - first..end - first]);
+        }
         branches.sort_by_key(|branch| std::cmp::Reverse(branch.len()));
         for dropped in &branches[1..] {
-            self.unseen_words.extend(
-                dropped.iter().filter(|token| token.is_word()).map(|token| token.text.into()),
-            );
+            for token in dropped.iter().filter(|token| token.is_word()) {
+                self.unseen_words.insert(token.text.into());
+            }
             self.note_kernels(dropped);
         }
         let is_fragment = branches[0].iter().all(|token| token.text != ";");
-        self.tokens.extend(
-            branches[0]
-                .iter()
-                .map(|&token| Token { doubtful: token.doubtful || is_fragment, ..token }),
-        );
+        for &token in branches[0] {
+            self.tokens.push(Token { doubtful: token.doubtful || is_fragment, ..token });
+        }
     }
 
     fn define(&mut self, line: &[Token], origin: usize, default_for: Option<&str>) {
@@ -242,4 +235,8 @@ fn known_macro(name: &str) -> Option<bool> {
         "0" | "false" => Some(false),
         _ => other_vendor.then_some(false),
     }
+}
+
+fn ends_statement(tokens: &[Token]) -> bool {
+    tokens.last().is_none_or(|last| last.is_marker() || matches!(last.text, ";" | "{" | "}"))
 }

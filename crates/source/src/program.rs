@@ -63,7 +63,9 @@ impl<'a> Program<'a> {
         let mut found = Vec::new();
         for (name, launches, called) in bodies {
             found.extend(launches.then_some(name));
-            called.into_iter().for_each(|callee| callers.entry(callee).or_default().push(name));
+            for callee in called {
+                callers.entry(callee).or_default().push(name);
+            }
         }
         while let Some(name) = found.pop() {
             if program.launchers.insert(name) {

@@ -141,7 +141,9 @@ impl<'a> Syntax<'a> {
         let mut tokens =
             code_tokens(self.snippet.text.get(self.node.start_byte()..end).unwrap_or_default());
         let start = self.offset().unwrap_or(self.node.start_byte());
-        tokens.iter_mut().for_each(|token| token.at += start);
+        for token in &mut tokens {
+            token.at += start;
+        }
         tokens
     }
 
@@ -201,31 +203,45 @@ impl<'a> Syntax<'a> {
 
     /// The last identifier of a name such as `ns::f<T>`, and its template arguments.
     pub fn named(self) -> (&'a str, Vec<Self>) {
-        let inner = |name: &Self| name.field("name").or_else(|| name.field("field"));
-        let path: Vec<Self> = std::iter::successors(Some(self), inner).collect();
-        let arguments = path
-            .iter()
-            .find(|part| part.kind().starts_with("template_"))
-            .map(|part| part.arguments());
-        let name = path.last().filter(|name| name.node.child_count() == 0);
-        (name.map_or("", |name| name.text()), arguments.unwrap_or_default())
+        let mut name = self;
+        let mut arguments = None;
+        loop {
+            if arguments.is_none() && name.kind().starts_with("template_") {
+                arguments = Some(name.arguments());
+            }
+            match name.field("name").or_else(|| name.field("field")) {
+                Some(inner) => name = inner,
+                None => break,
+            }
+        }
+        let text = if name.node.child_count() == 0 { name.text() } else { "" };
+        (text, arguments.unwrap_or_default())
     }
 
     /// The expression inside any parentheses and casts.
-    pub fn uncast(self) -> Self {
-        let inner = |outer: &Self| match outer.kind() {
-            "parenthesized_expression" => outer.first(),
-            "cast_expression" => outer.field("value"),
-            "call_expression" if is_cast(outer.callee().0) => outer.field("arguments")?.first(),
-            _ => None,
-        };
-        std::iter::successors(Some(self), inner).last().unwrap_or(self)
+    pub fn uncast(mut self) -> Self {
+        loop {
+            let inner = match self.kind() {
+                "parenthesized_expression" => self.first(),
+                "cast_expression" => self.field("value"),
+                "call_expression" if is_cast(self.callee().0) => {
+                    self.field("arguments").and_then(Self::first)
+                }
+                _ => None,
+            };
+            match inner {
+                Some(inner) => self = inner,
+                None => return self,
+            }
+        }
     }
 
     /// The `x` of `&x`.
     pub fn addressed(self) -> Option<Self> {
+        if self.kind() != "pointer_expression" || self.field_text("operator") != "&" {
+            return None;
+        }
         self.field("argument")
-            .filter(|_| self.kind() == "pointer_expression" && self.field_text("operator") == "&")
     }
 }
 

@@ -147,7 +147,18 @@ fn canonical(name: &str) -> &str {
 }
 
 fn size_of(base: &str) -> Option<i64> {
-    let scalar = |name: &str| match name {
+    if let Some(bytes) = size_of_scalar(base) {
+        return Some(bytes);
+    }
+    let (element, lanes) = base.split_at_checked(base.len().checked_sub(1)?)?;
+    match lanes.parse::<i64>() {
+        Ok(lanes @ 1..=4) => Some(size_of_scalar(element)? * lanes),
+        _ => None,
+    }
+}
+
+fn size_of_scalar(name: &str) -> Option<i64> {
+    match name {
         "bool" | "int8_t" | "uint8_t" | "char" | "uchar" | "__nv_fp8_e4m3" | "__nv_fp8_e5m2" => {
             Some(1)
         }
@@ -157,10 +168,5 @@ fn size_of(base: &str) -> Option<i64> {
         | "cuFloatComplex" => Some(8),
         "cuDoubleComplex" => Some(16),
         _ => None,
-    };
-    let vector = || {
-        let (element, lanes) = base.split_at_checked(base.len().checked_sub(1)?)?;
-        Some(scalar(element)? * lanes.parse::<i64>().ok().filter(|lanes| (1..=4).contains(lanes))?)
-    };
-    scalar(base).or_else(vector)
+    }
 }

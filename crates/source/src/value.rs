@@ -1,4 +1,8 @@
 //! Integer values as polynomials over the thread index and over symbols for whatever else is not constant.
+//!
+//! The hazards ask how a value differs from thread to thread, which needs no numbers. With `n` a kernel's
+//! argument, `blockIdx.x * n + 4 * threadIdx.x` has three atoms. Its first term is the same in the whole
+//! block, so neighbouring threads are 4 apart whatever `n` is.
 
 use std::collections::{BTreeMap, HashMap};
 

@@ -1,4 +1,4 @@
-//! A snapshot as text. docs/snapshot-format.md describes the format.
+//! A snapshot as text. docs/formats.md describes the format.
 
 mod migrate;
 mod read;

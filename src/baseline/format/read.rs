@@ -1,4 +1,8 @@
 //! Reads the lines of the newest format. Lines and fields of a later release are passed over.
+//!
+//! A line is about the newest `package`, `file` or `host-only` line above it, so the reader keeps that
+//! as its state. A kernel's line leaves out what its file's `image` lines have said, such as
+//! `need=toolkit:12.9` for `sm_80`, and the reader puts that back. docs/formats.md has an example.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
@@ -317,7 +321,9 @@ fn read_image(
         figures.counts = Some(Counts::new(recorded.load && !target.is_ptx()));
     }
     if fields.split(',').any(|field| field.starts_with("registers=")) {
-        Resource::ALL.into_iter().for_each(|resource| figures.set(resource, Some(0)));
+        for resource in Resource::ALL {
+            figures.set(resource, Some(0));
+        }
         figures.barriers = recorded.load.then_some(0);
     }
     for field in fields.split_terminator(',') {

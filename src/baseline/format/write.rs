@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Write};
 
 use super::{LEGEND, TITLE, VERSION, checksum, facts, words};
+use crate::baseline::common_folder;
 use crate::baseline::kernel::{Figures, KernelCopy, KernelRecord};
 use crate::baseline::record::{FileRecord, Recorded};
 use crate::baseline::{Snapshot, stored};
@@ -69,11 +70,12 @@ impl<'a> Folders<'a> {
     fn of(snapshot: &'a Snapshot) -> Self {
         let files = snapshot.files.iter().chain(&snapshot.host_only).map(|file| &file.place);
         let places = files.chain(snapshot.packages.iter().map(|package| &package.place));
-        let common = |a: &'a str, b: &'a str| {
-            let mut starts = a.rmatch_indices('/').map(|(at, _)| &a[..=at]);
-            starts.find(|start| b.starts_with(start)).unwrap_or_default()
-        };
-        let outside = places.map(Place::base).filter(|base| is_outside(base)).reduce(common);
+        let mut outside: Option<&str> = None;
+        for base in places.map(Place::base) {
+            if is_outside(base) {
+                outside = Some(outside.map_or(base, |so_far| common_folder(&[so_far, base], 0)));
+            }
+        }
         Self { outside: outside.unwrap_or_default(), current: "" }
     }
 

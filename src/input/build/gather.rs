@@ -1,4 +1,7 @@
 //! Gives places to all that was read, and settles what each thing means where it lies.
+//!
+//! Reading says what a file is, and its surroundings say what that means. A wheel without device code
+//! fails the gate in `dist/`, where it is a release. In a container image it is only pip's own wheel.
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
@@ -322,7 +325,7 @@ impl Gathering {
         if holder == Holder::Tar && outer.installed.is_none() && image::is_blob(&place.to_string())
         {
             let (count, has_code) = self.loose_layers.entry(place.folder()).or_default();
-            *count = *count + 1;
+            *count += 1;
             *has_code = *has_code || outcome.has_code;
         }
         outcome

@@ -24,7 +24,9 @@ pub(super) fn settle(binaries: &mut [Binary]) {
         let first = binaries[members[0]].library();
         // The objects of one static library are no variants of each other.
         if members.iter().any(|&index| binaries[index].library() != first) {
-            members.iter().for_each(|&index| binaries[index].variant_of = Some(members[0]));
+            for &index in members.iter() {
+                binaries[index].variant_of = Some(members[0]);
+            }
         }
     }
 }

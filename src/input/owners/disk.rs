@@ -25,22 +25,32 @@ pub(super) fn around<'a>(files: impl Iterator<Item = &'a PathBuf>) -> Vec<(Strin
     if cfg!(fuzzing) {
         return Vec::new();
     }
-    let files = Vec::from_iter(files);
-    let roots: BTreeSet<&Path> = files.iter().flat_map(|file| file.ancestors().skip(1)).collect();
-    let may_be_dpkgs = |file: &&PathBuf| DPKG_TOPS.iter().any(|top| file.starts_with(top));
-    let has_system_file = files.iter().any(may_be_dpkgs);
+    let mut roots: BTreeSet<&Path> = BTreeSet::new();
+    let mut has_system_file = false;
+    for file in files {
+        roots.extend(file.ancestors().skip(1));
+        has_system_file |= DPKG_TOPS.iter().any(|top| file.starts_with(top));
+    }
     let mut found = Vec::new();
     for root in roots {
-        let is_pythons = |path: &PathBuf| {
-            path.extension().is_some_and(|ending| ending == "dist-info" || ending == "egg-info")
-        };
-        let of_dpkg = DPKG_FOLDERS.iter().filter(|_| has_system_file || root.parent().is_some());
-        let folders = FOLDERS.iter().chain(of_dpkg).map(|name| root.join(name));
-        let folders = children(root).filter(is_pythons).chain(folders);
-        for path in folders.flat_map(|folder| children(&folder)) {
-            let key = key(&path);
-            let metadata = MetadataKind::of(&key).and_then(|kind| kind.read(open(&path).ok()?));
-            found.extend(metadata.map(|metadata| (key, metadata)));
+        let mut folders = Vec::from_iter(children(root));
+        folders.retain(|path| {
+            path.extension().is_some_and(|it| it == "dist-info" || it == "egg-info")
+        });
+        folders.extend(FOLDERS.iter().map(|name| root.join(name)));
+        if has_system_file || root.parent().is_some() {
+            folders.extend(DPKG_FOLDERS.iter().map(|name| root.join(name)));
+        }
+        for folder in folders {
+            for path in children(&folder) {
+                let key = key(&path);
+                if let Some(kind) = MetadataKind::of(&key)
+                    && let Ok(file) = open(&path)
+                    && let Some(metadata) = kind.read(file)
+                {
+                    found.push((key, metadata));
+                }
+            }
         }
     }
     found

@@ -116,12 +116,16 @@ impl MetadataKind {
             }
             Self::EggFiles | Self::DpkgList | Self::LoaderConfig => text.lines().for_each(list),
             Self::DpkgSums => {
-                text.lines().filter_map(|line| line.split_once("  ")).for_each(|row| list(row.1));
+                for row in text.lines().filter_map(|line| line.split_once("  ")) {
+                    list(row.1);
+                }
             }
             Self::RpmHeader => return None,
             Self::CondaIndex | Self::CondaRecord => {
                 let package: CondaPackage = serde_json::from_str(&text).ok()?;
-                package.files.iter().for_each(|path| list(path));
+                for path in package.files.iter() {
+                    list(path);
+                }
                 owners.extend(Owner::new(&package.name, &package.version));
             }
         }

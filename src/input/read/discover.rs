@@ -1,4 +1,8 @@
 //! Turns paths, folders and globs into the files on disk to read.
+//!
+//! Several patterns and links can lead to one file, which must be judged once. Given `lib` and
+//! `lib/*.so`, where `libops.so` is a link to `libops.so.2`, the result is one `Artifact` under the
+//! real name. It keeps the link as an alias, and both patterns, since each must find device code.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io;
@@ -142,7 +146,9 @@ impl Discovery {
             if let Some(file) = first_file.filter(|_| glob.is_some()) {
                 found.searches.entry(file.place.base().into()).or_default().push(glob);
             }
-            matched.into_iter().for_each(|matched| found.add_match(matched, pattern, exclude));
+            for matched in matched {
+                found.add_match(matched, pattern, exclude);
+            }
         }
         found.artifacts.sort_by(|a, b| a.place.cmp(&b.place));
         found.matches.sort_by(|a, b| a.place.cmp(&b.place));

@@ -1,4 +1,7 @@
 //! Reads one file, as its first bytes say.
+//!
+//! The parsers seek, and a compressed member can only be streamed. So a member's first bytes decide
+//! what it may cost: a wheel's `.py` files are passed over, and its `_C.so` is unpacked and parsed.
 
 use std::io::{self, Read};
 use std::sync::Arc;

@@ -54,7 +54,9 @@ impl Visitor<'_> {
             self.budget.admit_path(step.path.len())?;
             let visit = visit.member(&step.path);
             let is_excluded = !step.path.is_empty() && self.is_excluded(&visit.place);
-            members.excluded.extend(is_excluded.then(|| step.path.clone()));
+            if is_excluded {
+                members.excluded.push(step.path.clone());
+            }
             if let (StepKind::File(stored), false) = (&step.kind, step.is_alias) {
                 let bytes = layers.listings[stored.layer as usize].size(stored.entry as usize);
                 members.bytes = members.bytes.saturating_add(bytes);

@@ -72,7 +72,9 @@ impl Tree {
                 self.push(Some(folder), &name, kind_of(entry.file_type()?, || entry.path())?);
             }
         }
-        self.folder_mut(folder).into_iter().for_each(|folder| folder.is_listed = true);
+        if let Some(folder) = self.folder_mut(folder) {
+            folder.is_listed = true;
+        }
         Ok(())
     }
 

@@ -51,7 +51,8 @@ fn past<'a>(text: Mangled<'a>, start: &str) -> Mangled<'a> {
 }
 
 fn after_one_of<'a>(text: Mangled<'a>, letters: &str) -> Rest<'a> {
-    text.split_first().filter(|(first, _)| letters.as_bytes().contains(first)).map(|(_, rest)| rest)
+    let (first, rest) = text.split_first()?;
+    letters.as_bytes().contains(first).then_some(rest)
 }
 
 fn number(text: Mangled, radix: u32) -> Option<(usize, Mangled)> {
@@ -62,7 +63,7 @@ fn number(text: Mangled, radix: u32) -> Option<(usize, Mangled)> {
 }
 
 fn decimal(text: Mangled) -> Rest {
-    number(text, 10).map(|(_, rest)| rest)
+    Some(number(text, 10)?.1)
 }
 
 fn signed(text: Mangled) -> Rest {
@@ -88,29 +89,54 @@ fn function_parameter(text: Mangled) -> Rest {
     after(text, "T").or_else(|| index(text))
 }
 
+/// `_3`, or from ten on, `__12_`.
 fn past_discriminator(text: Mangled) -> Mangled {
-    let long = || after(number(after(text, "__")?, 10).filter(|&(value, _)| value >= 10)?.1, "_");
-    long().or_else(|| after_one_of(after(text, "_")?, "0123456789")).unwrap_or(text)
+    if let Some(digits) = after(text, "__")
+        && let Some((10.., rest)) = number(digits, 10)
+        && let Some(rest) = after(rest, "_")
+    {
+        return rest;
+    }
+    match text {
+        [b'_', b'0'..=b'9', rest @ ..] => rest,
+        _ => text,
+    }
 }
 
 /// With its number of operands.
 fn simple_operator(text: Mangled) -> Option<(usize, Mangled)> {
-    let (code, rest) = text.split_at_checked(2).filter(|(code, _)| code[0].is_ascii_lowercase())?;
-    let has = |list: &&str| list.as_bytes().chunks(3).any(|known| known.starts_with(code));
-    Some((OPERATORS.iter().position(has)? + 1, rest))
+    let (code, rest) = text.split_at_checked(2)?;
+    if !code[0].is_ascii_lowercase() {
+        return None;
+    }
+    for (index, list) in OPERATORS.iter().enumerate() {
+        if list.as_bytes().chunks(3).any(|known| known.starts_with(code)) {
+            return Some((index + 1, rest));
+        }
+    }
+    None
 }
 
 fn standard_type(text: Mangled) -> Rest {
-    let fixed_point = |text| after_one_of(after_one_of(after(text, "D")?, "AR")?, "stijlm");
     after_one_of(text, "vwbcahstijlmxynofdegz")
         .or_else(|| after_one_of(after(text, "D")?, "defhisuacn"))
         .or_else(|| after(text, "DF16b"))
-        .or_else(|| fixed_point(past(text, "DS")))
+        .or_else(|| fixed_point_type(past(text, "DS")))
+}
+
+fn fixed_point_type(text: Mangled) -> Rest {
+    after_one_of(after_one_of(after(text, "D")?, "AR")?, "stijlm")
 }
 
 fn call_offset(text: Mangled) -> Rest {
-    let offset = |text| after(signed(text)?, "_");
-    after(text, "h").map_or_else(|| offset(offset(after(text, "v")?)?), offset)
+    match after(text, "h") {
+        Some(rest) => offset(rest),
+        None => offset(offset(after(text, "v")?)?),
+    }
+}
+
+fn offset(text: Mangled) -> Rest {
+    after(signed(text)?, "_")
 }
 
 impl Rehearsal {
@@ -169,13 +195,18 @@ impl Rehearsal {
 
     /// The first of `choices` whose start fits decides. `None` if none does.
     fn choose<'a>(&mut self, text: Mangled<'a>, choices: &[(&str, &str)]) -> Option<Rest<'a>> {
-        let fits = |&(start, steps)| Some((after(text, start)?, steps));
-        let (rest, steps) = choices.iter().find_map(fits)?;
-        Some(self.sequence(rest, steps))
+        for (start, steps) in choices {
+            if let Some(rest) = after(text, start) {
+                return Some(self.sequence(rest, steps));
+            }
+        }
+        None
     }
 
     fn remember<'a>(&mut self, rest: Rest<'a>) -> Rest<'a> {
-        self.substitutions.extend(rest.map(|_| false));
+        if rest.is_some() {
+            self.substitutions.push(false);
+        }
         rest
     }
 

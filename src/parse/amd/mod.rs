@@ -77,7 +77,9 @@ pub(super) fn read(
     layout.inventory.amd_targets.get_or_insert_default().extend(lone);
     // A library has one bundle for each translation unit, and a sample of them gives its targets.
     for bundle in bundle::all(bytes, range.start).take(4096).flatten() {
-        bundle.entries.iter().for_each(|entry| note_targets(entry.id.as_bytes(), layout));
+        for entry in bundle.entries.iter() {
+            note_targets(entry.id.as_bytes(), layout);
+        }
     }
     Ok(())
 }

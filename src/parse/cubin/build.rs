@@ -26,15 +26,25 @@ pub(in crate::parse) fn is_cubin(head: &[u8]) -> bool {
 /// in code that writes cubins: it leads to no table of section names.
 pub(in crate::parse) fn length_at(bytes: Bytes, start: u64) -> Option<u64> {
     let rest = bytes.window(start, bytes.len() - start).ok()?;
-    let head = rest.array::<64>(0).ok().filter(|head| head.u16_at(0x12) == EM_CUDA)?;
-    let section = |index: u64| rest.array::<64>(head.u64_at(0x28).checked_add(index * 64)?).ok();
+    let head = rest.array::<64>(0).ok()?;
+    if head.u16_at(0x12) != EM_CUDA || head.u16_at(0x3A) != 64 {
+        return None;
+    }
+    let first = rest.array::<64>(head.u64_at(0x28)).ok()?;
     // Numbers that overflow their field stand in the first section's header.
-    let first = section(0).filter(|first| head.u16_at(0x3A) == 64 && first.u32_at(4) == 0)?;
-    let count =
-        Some(head.u16_at(0x3C).into()).filter(|&count| count > 0).unwrap_or(first.u32_at(32));
+    let count = match head.u16_at(0x3C) {
+        0 => first.u32_at(32),
+        count => count.into(),
+    };
+    let names_index = match head.u16_at(0x3E) {
+        0xFFFF => first.u32_at(40),
+        index => index.into(),
+    };
     let names =
-        Some(head.u16_at(0x3E).into()).filter(|&at| at != 0xFFFF).unwrap_or(first.u32_at(40));
-    section(names.into()).filter(|names| names.u32_at(4) == SHT_STRTAB)?;
+        rest.array::<64>(head.u64_at(0x28).checked_add(u64::from(names_index) * 64)?).ok()?;
+    if first.u32_at(4) != 0 || names.u32_at(4) != SHT_STRTAB {
+        return None;
+    }
 
     // The tables are usually last, but some libraries put them first.
     let mut end = end_of_tables(&head, count as usize);

@@ -81,23 +81,18 @@ pub(super) struct Attributes<'a> {
 
 impl<'a> Attributes<'a> {
     pub fn read(records: &'a [u8]) -> io::Result<Self> {
-        let threads = |value: &[u8]| {
-            Some(
-                [0, 4, 8]
-                    .into_iter()
-                    .fold(1, |product: u32, at| product.saturating_mul(value.u32_at(at).max(1))),
-            )
-        };
         let mut found = Self::default();
         for_each(records, |attribute, value| match attribute {
             CBANK_PARAM_SIZE => found.parameter_bytes = value.u16_at(0).into(),
-            MAX_THREADS => found.max_threads = threads(value),
-            REQNTID => found.required_threads = threads(value),
+            MAX_THREADS => found.max_threads = Some(threads(value)),
+            REQNTID => found.required_threads = Some(threads(value)),
             NUM_BARRIERS => found.barriers = value.first().map(|&count| count.into()),
             ANNOTATIONS => {
-                let spills =
-                    value.chunks_exact(8).filter(|pair| pair.u32_at(0) == SPILL_ANNOTATION);
-                found.spills.extend(spills.map(|pair| pair.u32_at(4)));
+                for pair in value.chunks_exact(8) {
+                    if pair.u32_at(0) == SPILL_ANNOTATION {
+                        found.spills.push(pair.u32_at(4));
+                    }
+                }
             }
             SYSCALL_OFFSETS => found.system_calls = value,
             EXTERNS => found.externs = value,
@@ -106,4 +101,10 @@ impl<'a> Attributes<'a> {
         })?;
         Ok(found)
     }
+}
+
+/// The product of a block's three sizes.
+fn threads(sizes: &[u8]) -> u32 {
+    let [x, y, z] = [0, 4, 8].map(|at| sizes.u32_at(at).max(1));
+    x.saturating_mul(y).saturating_mul(z)
 }

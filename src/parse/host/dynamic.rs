@@ -1,4 +1,7 @@
 //! An ELF file's dynamic tables, found as the loader finds them.
+//!
+//! Sections can be stripped, and patchelf moves tables. So each table is found by its address in the
+//! dynamic segment: `DT_SYMTAB` gives an address, and the `PT_LOAD` segment around it gives the offset.
 
 use std::collections::HashMap;
 use std::io;

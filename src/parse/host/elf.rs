@@ -19,10 +19,21 @@ pub(in crate::parse) fn read<'a, Elf: FileHeader<Endian = Endianness>>(
     let header = Elf::parse(data).map_err(invalid)?;
     let endian = header.endian().map_err(invalid)?;
     let segments = header.program_headers(endian, data).map_err(invalid)?;
-    let of_type = |wanted| segments.iter().find(|segment| segment.p_type(endian) == wanted);
+    let mut has_interpreter = false;
+    let mut dynamic_address = None;
+    let mut stack_flags = None;
+    // Backwards, so that the first of each type counts.
+    for segment in segments.iter().rev() {
+        match segment.p_type(endian) {
+            elf::PT_INTERP => has_interpreter = true,
+            elf::PT_DYNAMIC => dynamic_address = Some(segment.p_vaddr(endian).into()),
+            elf::PT_GNU_STACK => stack_flags = Some(segment.p_flags(endian)),
+            _ => {}
+        }
+    }
     let kind = match header.e_type(endian) {
         elf::ET_REL => HostKind::Object,
-        elf::ET_DYN if of_type(elf::PT_INTERP).is_none() => HostKind::Library,
+        elf::ET_DYN if !has_interpreter => HostKind::Library,
         _ => HostKind::Executable,
     };
     let machine = match header.e_machine(endian) {
@@ -40,25 +51,40 @@ pub(in crate::parse) fn read<'a, Elf: FileHeader<Endian = Endianness>>(
             return Err(invalid("the section table is missing"));
         }
         let length = data.len().unwrap_or(0);
-        let mut ranges = segments.iter().map(|segment| segment.file_range(endian));
-        if ranges.any(|(offset, size)| size > 0 && offset.saturating_add(size) > length) {
-            return Err(invalid("a segment runs past the end of the file"));
+        for segment in segments {
+            let (offset, size) = segment.file_range(endian);
+            if size > 0 && offset.saturating_add(size) > length {
+                return Err(invalid("a segment runs past the end of the file"));
+            }
         }
     } else {
         note_sections(&mut host, header, sections, data, endian)?;
     }
-    let section = |wanted| sections.iter().find(|section| section.sh_type(endian) == wanted);
+    let mut symbols = None;
+    let mut dynamic_symbols = None;
+    let mut has_dynamic_section = false;
+    let mut is_dynamic_dropped = false;
+    for section in sections.iter().rev() {
+        match section.sh_type(endian) {
+            elf::SHT_SYMTAB => symbols = Some(section),
+            elf::SHT_DYNSYM => {
+                dynamic_symbols =
+                    Some(section.sh_size(endian).into() / size_of::<Elf::Sym>() as u64)
+            }
+            elf::SHT_DYNAMIC => has_dynamic_section = true,
+            elf::SHT_NOBITS => {
+                is_dynamic_dropped |= Some(section.sh_addr(endian).into()) == dynamic_address
+            }
+            _ => {}
+        }
+    }
     if kind == HostKind::Object {
-        let Some(symbols) = section(elf::SHT_SYMTAB) else { return Ok(host) };
+        let Some(symbols) = symbols else { return Ok(host) };
         let strings = sections.get(symbols.sh_link(endian) as usize);
         return Ok(host.with(object_tables::<Elf>(symbols, strings, data, endian)?));
     }
     // A debug-only file keeps the segments of its original, and not their bytes.
-    let start = of_type(elf::PT_DYNAMIC).map(|segment| segment.p_vaddr(endian).into());
-    let is_dropped = |it: &Elf::SectionHeader| {
-        it.sh_type(endian) == elf::SHT_NOBITS && Some(it.sh_addr(endian).into()) == start
-    };
-    let is_debug_only = section(elf::SHT_DYNAMIC).is_none() && sections.iter().any(is_dropped);
+    let is_debug_only = !has_dynamic_section && is_dynamic_dropped;
     let segments = if is_debug_only { &[] } else { segments };
     let Some(segment) = DynamicSegment::<Elf, _>::find(segments, data, endian)? else {
         return Ok(host);
@@ -66,11 +92,12 @@ pub(in crate::parse) fn read<'a, Elf: FileHeader<Endian = Endianness>>(
     if segment.is_program() {
         host.kind = HostKind::Executable;
     }
-    let count = |it: &Elf::SectionHeader| it.sh_size(endian).into() / size_of::<Elf::Sym>() as u64;
-    let mut tables = segment.read(section(elf::SHT_DYNSYM).map(count), machine != "other")?;
-    // On x86-64, a file that does not say is taken to want one.
-    tables.dynamic.wants_executable_stack = of_type(elf::PT_GNU_STACK)
-        .map_or(machine == "x86_64", |stack| stack.p_flags(endian).contains(elf::PF_X));
+    let mut tables = segment.read(dynamic_symbols, machine != "other")?;
+    tables.dynamic.wants_executable_stack = match stack_flags {
+        Some(flags) => flags.contains(elf::PF_X),
+        // On x86-64, a file that does not say is taken to want one.
+        None => machine == "x86_64",
+    };
     Ok(host.with(tables))
 }
 

@@ -32,13 +32,17 @@ pub(super) fn check(
     modules: &[Module],
     wrapper: &Wrapper,
 ) -> io::Result<()> {
-    let is_amds = |module: &&Module| {
-        module.images.iter().any(|image| image.arch.is_some_and(|arch| arch.gfx.is_some()))
-    };
-    let modules =
-        Vec::from_iter(modules.iter().filter(|it| is_amds(it) == (wrapper.magic == HIP.magic)));
+    let mut starts = Vec::new();
+    let mut found = 0;
+    for module in modules {
+        let is_amds =
+            module.images.iter().any(|image| image.arch.is_some_and(|arch| arch.gfx.is_some()));
+        if is_amds == (wrapper.magic == HIP.magic) {
+            starts.push(module.offset);
+            found += module.stored_bytes;
+        }
+    }
     let size: u64 = sections.iter().map(|section| section.end - section.start).sum();
-    let found: u64 = modules.iter().map(|module| module.stored_bytes).sum();
     // Relocations can be many, and most files have no padding that could hide anything.
     if size.saturating_sub(found) < SMALLEST_MODULE_BYTES {
         return Ok(());
@@ -46,18 +50,15 @@ pub(super) fn check(
     let cache = ReadCache::new(bytes.cursor());
     let Ok(file) = object::File::parse(&cache) else { return Ok(()) };
     let pointers = pointers(&file, wrapper);
-    let starts: HashSet<u64> = modules.iter().map(|module| module.offset).collect();
-    let is_lost = |offset: &u64| {
-        let section = sections.partition_point(|section| section.end <= *offset);
-        sections.get(section).is_some_and(|section| section.contains(offset))
-            && !starts.contains(offset)
-    };
-    let lost = match file.kind() {
+    let lost = if file.kind() != ObjectKind::Relocatable {
+        let starts: HashSet<u64> = starts.into_iter().collect();
+        file_offsets(&file, pointers.into_values())
+            .find(|offset| lies_in(sections, *offset) && !starts.contains(offset))
+    } else if pointers.len() > starts.len() {
         // Nothing has an address yet, but every wrapper is for a container of this object.
-        ObjectKind::Relocatable => {
-            sections.first().map(|section| section.start).filter(|_| pointers.len() > modules.len())
-        }
-        _ => file_offsets(&file, pointers.into_values()).find(is_lost),
+        sections.first().map(|section| section.start)
+    } else {
+        None
     };
     match lost {
         Some(offset) => Err(invalid(format!(
@@ -65,6 +66,11 @@ pub(super) fn check(
         ))),
         None => Ok(()),
     }
+}
+
+fn lies_in(sections: &[Range<u64>], offset: u64) -> bool {
+    let index = sections.partition_point(|section| section.end <= offset);
+    sections.get(index).is_some_and(|section| section.contains(&offset))
 }
 
 /// For the address of each wrapper's pointer, the address of its container.

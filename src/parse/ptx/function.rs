@@ -64,7 +64,9 @@ pub(super) fn read<'a>(
     function.max_threads = threads(&details, ".maxntid ");
     function.required_threads = threads(&details, ".reqntid ");
     let mut steps = (depth >= Depth::Classes).then_some(steps);
-    steps.iter_mut().for_each(|steps| steps.start_function(name));
+    for steps in steps.iter_mut() {
+        steps.start_function(name);
+    }
     let mut counts = Counts::new(false);
     let (instructions, place) =
         body(tokens, &mut details, &mut counts, steps).ok_or_else(cut_short)?;
@@ -124,11 +126,15 @@ fn body<'a>(
         match tokens.instruction()? {
             b"{" => {
                 depth += 1;
-                steps.iter_mut().for_each(|steps| steps.open_block());
+                for steps in steps.iter_mut() {
+                    steps.open_block();
+                }
             }
             b"}" => {
                 depth -= 1;
-                steps.iter_mut().for_each(|steps| steps.close_block());
+                for steps in steps.iter_mut() {
+                    steps.close_block();
+                }
             }
             b".loc" => {
                 let found = location(tokens);
@@ -142,14 +148,18 @@ fn body<'a>(
             b";" => {}
             [b'.', ..] => tokens.skip_statement(),
             label if !label.contains(&b'.') && tokens.eat(b":") => {
-                steps.iter_mut().for_each(|steps| steps.label(label));
+                for steps in steps.iter_mut() {
+                    steps.label(label);
+                }
             }
             opcode => {
                 instructions = instructions.saturating_add(1);
                 if let Some(kind) = mix::count(opcode, tokens, &mut details.mix) {
                     counts.add(kind, 1);
                 }
-                steps.iter_mut().for_each(|steps| steps.instruction(opcode, tokens, is_guarded));
+                for steps in steps.iter_mut() {
+                    steps.instruction(opcode, tokens, is_guarded);
+                }
                 is_guarded = false;
                 tokens.skip_statement();
             }

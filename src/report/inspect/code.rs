@@ -119,19 +119,23 @@ fn write_kinds(rows: &[Row], out: &mut dyn Write) -> io::Result<()> {
         (InstructionKind::Assert, "assert"),
         (InstructionKind::Malloc, "malloc"),
     ];
-    let users = |(kind, name)| {
-        let uses_it = |row: &&Row| row.function.counts.as_ref().is_some_and(|it| it.get(kind) > 0);
-        let kernels: HashSet<&Name> =
-            rows.iter().filter(uses_it).map(|row| row.kernel.name).collect();
-        (!kernels.is_empty()).then(|| format!("{name} {}", number(kernels.len())))
-    };
-    match kinds.into_iter().filter_map(users).collect::<Vec<_>>()[..] {
-        [] => Ok(()),
-        ref found => {
-            writeln!(out)?;
-            terminal::write("Kernels that use: ", &found.join(", "), out)
+    let mut found = Vec::new();
+    for (kind, name) in kinds {
+        let mut users: HashSet<&Name> = HashSet::new();
+        for row in rows {
+            if row.function.counts.as_ref().is_some_and(|it| it.get(kind) > 0) {
+                users.insert(row.kernel.name);
+            }
+        }
+        if !users.is_empty() {
+            found.push(format!("{name} {}", number(users.len())));
         }
     }
+    if found.is_empty() {
+        return Ok(());
+    }
+    writeln!(out)?;
+    terminal::write("Kernels that use: ", &found.join(", "), out)
 }
 
 /// Each count is the highest in the kernel's cubins.

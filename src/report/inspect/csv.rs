@@ -37,26 +37,19 @@ pub(crate) fn write(inspection: &Inspection, out: &mut dyn Write) -> io::Result<
     for file in inspection.build.files() {
         for module in &file.inventory.modules {
             for image in module.images.iter().filter(|image| inspection.shows_image(image)) {
-                let kernels = image
-                    .functions
-                    .iter()
-                    .flatten()
-                    .filter(|function| function.kernel && names.contains(&function.name));
-                rows.extend(kernels.map(|kernel| (&file.place, module.role, image, kernel)));
+                for function in image.functions.iter().flatten() {
+                    if function.kernel && names.contains(&function.name) {
+                        rows.push((&file.place, module.role, image, function));
+                    }
+                }
             }
         }
     }
-    // The csv crate's own conversion would hide a closed pipe behind another error kind.
-    let io_error = |error: ::csv::Error| match error.into_kind() {
-        ::csv::ErrorKind::Io(error) => error,
-        other => io::Error::other(format!("{other:?}")),
-    };
+
     let mut csv = ::csv::Writer::from_writer(out);
     csv.write_record(COLUMNS.into_iter().chain(InstructionKind::ALL.map(|(_, name)| name)))
         .map_err(io_error)?;
     for (place, role, image, kernel) in inspection.sorted(rows, |row| row.3) {
-        let figure =
-            |figure: Option<u32>| figure.map(|figure| figure.to_string()).unwrap_or_default();
         let record: [String; COLUMNS.len()] = [
             cell(&place.file),
             cell(place.member.as_deref().unwrap_or_default()),
@@ -83,4 +76,17 @@ pub(crate) fn write(inspection: &Inspection, out: &mut dyn Write) -> io::Result<
         csv.write_record(record.into_iter().chain(counts)).map_err(io_error)?;
     }
     csv.flush()
+}
+
+/// Empty if it is not known.
+fn figure(figure: Option<u32>) -> String {
+    figure.map(|figure| figure.to_string()).unwrap_or_default()
+}
+
+/// The csv crate's own conversion would hide a closed pipe behind another error kind.
+fn io_error(error: ::csv::Error) -> io::Error {
+    match error.into_kind() {
+        ::csv::ErrorKind::Io(error) => error,
+        other => io::Error::other(format!("{other:?}")),
+    }
 }

@@ -41,7 +41,9 @@ pub(super) fn write(build_code: &BuildCode, most: usize, out: &mut dyn Write) ->
                 .into_iter();
         let driver = need.map_or("any".into(), |need| need.driver().short());
         table.push([name, driver, lines.next().unwrap_or_default()]);
-        lines.for_each(|line| table.push(["", "", &line]));
+        for line in lines {
+            table.push(["", "", &line]);
+        }
     }
     table.write(out)?;
     if let hidden @ 1.. = hosts.len().saturating_sub(most) {

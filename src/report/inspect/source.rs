@@ -4,16 +4,17 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 
+use cudagate_source::Position;
+use cudagate_source::{Access, Folded, FunctionFacts, Pattern};
+use cudagate_source::{Instance, Launch, Unchecked};
+use cudagate_source::{Listing, Summary};
+
 use super::SourceView;
 use crate::names::readable::shorten;
 use crate::printable::printable;
 use crate::prose::{self, count, number};
 use crate::report::table::{Align, HEADING, Table};
 use crate::report::terminal::USUAL_WIDTH;
-use cudagate_source::Position;
-use cudagate_source::{Access, Folded, FunctionFacts, Pattern};
-use cudagate_source::{Instance, Launch, Unchecked};
-use cudagate_source::{Listing, Summary};
 
 /// Each file in full or, with `most` set, a row for each of that many.
 pub(crate) fn write(
@@ -275,7 +276,9 @@ fn write_table<const N: usize>(
         return Ok(());
     }
     let mut table = Table::new(titles.map(|title| (title, Align::Left)));
-    rows.for_each(|row| table.push(row));
+    for row in rows {
+        table.push(row);
+    }
     writeln!(out)?;
     table.write(out)
 }

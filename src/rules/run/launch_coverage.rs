@@ -3,6 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use cudagate_source::{Instance, SkipReason, Unchecked};
+
 use crate::diagnostic::Location;
 use crate::prose;
 use crate::rules::shared::context::BuildContext;
@@ -10,7 +12,6 @@ use crate::rules::shared::keys::SOURCES;
 use crate::rules::shared::launch::{LaunchCase, rivals};
 use crate::rules::shared::sites::{Certainty, Site};
 use crate::rules::shared::sources::location;
-use cudagate_source::{Instance, SkipReason, Unchecked};
 
 pub(crate) struct LaunchCoverage {
     pub total: usize,

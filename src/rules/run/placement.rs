@@ -10,6 +10,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
+use cudagate_source::{KernelName, SourceFile};
 use rayon::prelude::*;
 
 use crate::changes::Changes;
@@ -23,7 +24,6 @@ use crate::prose;
 use crate::rules::shared::finding::{Finding, KernelFact};
 use crate::rules::shared::sources::{self, CheckedSources, parts_of};
 use crate::source_files;
-use cudagate_source::{KernelName, SourceFile};
 
 /// Of an inlining chain, half from each end.
 const SHOWN_CALLS: usize = 6;

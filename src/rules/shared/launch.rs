@@ -6,6 +6,8 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use cudagate_source::SkipReason;
+
 use super::context::FileContext;
 use super::finding::Finding;
 use super::keys::{BLOCK_SIZE, GPUS, SOURCES};
@@ -21,7 +23,6 @@ use crate::inventory::resource::Resource;
 use crate::load::load;
 use crate::names::Name;
 use crate::policy::{AnyKey, Settings};
-use cudagate_source::SkipReason;
 
 /// For `min-occupancy`, where neither the policy nor the kernel gives a block size.
 const USUAL_BLOCK_SIZES: [u32; 6] = [32, 64, 128, 256, 512, 1024];

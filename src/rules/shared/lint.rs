@@ -1,5 +1,8 @@
 //! Turns the hazards in the sources into findings.
 
+use cudagate_source::SourceFile;
+use cudagate_source::{Hazard, HazardKind};
+
 use super::context::BuildContext;
 use super::finding::Finding;
 use super::keys::LINT;
@@ -11,8 +14,6 @@ use crate::changes::Changes;
 use crate::input::Place;
 use crate::names::readable::shorten;
 use crate::policy::{AnyKey, Selectors};
-use cudagate_source::SourceFile;
-use cudagate_source::{Hazard, HazardKind};
 
 /// What a rule says of one hazard.
 pub(in crate::rules) struct Wording {

@@ -6,6 +6,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use cudagate_source::{CompiledKernels, Instance, KernelName, Launch, SourceFile, identifier};
 use rayon::prelude::*;
 
 use super::keys::SOURCES;
@@ -15,7 +16,6 @@ use crate::device_code::{BuildCode, FileCode};
 use crate::gpu::Vendor;
 use crate::names::{Identity, Name};
 use crate::policy::Policy;
-use cudagate_source::{CompiledKernels, Instance, KernelName, Launch, SourceFile, identifier};
 /// Of the different launches of one kernel.
 const MAX_RECORDED_LAUNCHES: usize = 32;
 

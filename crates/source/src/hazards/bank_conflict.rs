@@ -7,7 +7,6 @@ use super::{Spotted, WarpAccess};
 use crate::facts::Space;
 use crate::threads::WARP;
 use crate::trace::Trace;
-use crate::value::Value;
 
 const BANKS: i64 = 32;
 const BANK_BYTES: i64 = 4;
@@ -40,49 +39,66 @@ pub(super) fn find(
     accesses: &[WarpAccess],
     neighbours: &Neighbours,
 ) -> Spotted<BankConflict> {
-    let found = accesses.iter().filter_map(|access| {
-        let element = access.element;
-        let region = &trace.regions[access.element.region];
-        let (footprint, stride) = access.strided().filter(|_| region.space == Space::Shared)?;
-        // A stride that is a multiple of the number of banks collides whatever the size of an element.
-        let bytes = element.bytes.or((stride % BANKS == 0).then_some(BANK_BYTES))?;
-        // The compiler can join a thread's neighbouring accesses into one wide access, which has no conflict.
-        let joined = stride * bytes <= WIDEST_ACCESS && neighbours.are_accessed(element, stride);
-        if joined
-            || bytes > WIDEST_ACCESS
-            || bytes.count_ones() != 1
-            || degree(&footprint.row, bytes) == 1
-        {
-            return None;
+    let mut found = Vec::new();
+    for access in accesses {
+        if let Some(conflict) = conflict(trace, access, neighbours) {
+            found.push((access.event.spot, conflict));
         }
-        let is_cured_by = |stride: i64| {
-            degree(
-                &(0..)
-                    .zip(0..footprint.row.len() as i64)
-                    .map(|(lane, step)| (lane, step * stride))
-                    .collect::<Vec<_>>(),
-                bytes,
-            ) == 1
-        };
-        let row =
-            element.extents.last().and_then(|extent| extent.as_ref().and_then(Value::constant));
-        let padded_row = row
-            .filter(|&row| element.extents.len() > 1 && row > 0 && stride % row == 0)
-            .and_then(|from| {
-                let to = (from + 1..from + BANKS).find(|to| is_cured_by(stride / from * to))?;
-                Some(Padding::Row { from, to })
-            });
-        let details = BankConflict {
-            array: region.name.clone(),
-            stride,
-            degree: degree(&footprint.warp, bytes),
-            assumes_size: element.bytes.is_none(),
-            padding: padded_row
-                .or_else(|| (1..BANKS).find(|gap| is_cured_by(stride + gap)).map(Padding::Gap))?,
-        };
-        Some((access.event.spot, details))
-    });
-    found.collect()
+    }
+    found
+}
+
+fn conflict(trace: &Trace, access: &WarpAccess, neighbours: &Neighbours) -> Option<BankConflict> {
+    let element = access.element;
+    let region = &trace.regions[element.region];
+    if region.space != Space::Shared {
+        return None;
+    }
+    let (footprint, stride) = access.strided()?;
+    // A stride that is a multiple of the number of banks collides whatever the size of an element.
+    let bytes = element.bytes.or((stride % BANKS == 0).then_some(BANK_BYTES))?;
+    // The compiler can join a thread's neighbouring accesses into one wide access, which has no conflict.
+    let joined = stride * bytes <= WIDEST_ACCESS && neighbours.are_accessed(element, stride);
+    if joined
+        || bytes > WIDEST_ACCESS
+        || bytes.count_ones() != 1
+        || degree(&footprint.row, bytes) == 1
+    {
+        return None;
+    }
+    let row = match &element.extents[..] {
+        [_, .., Some(last)] => last.constant(),
+        _ => None,
+    };
+    Some(BankConflict {
+        array: region.name.clone(),
+        stride,
+        degree: degree(&footprint.warp, bytes),
+        assumes_size: element.bytes.is_none(),
+        padding: padding(row, stride, footprint.row.len(), bytes)?,
+    })
+}
+
+/// The least that parts the lanes: a longer `row` if they step by rows, or else a gap.
+fn padding(row: Option<i64>, stride: i64, lanes: usize, bytes: i64) -> Option<Padding> {
+    if let Some(from @ 1..) = row
+        && stride % from == 0
+    {
+        for to in from + 1..from + BANKS {
+            if is_conflict_free(stride / from * to, lanes, bytes) {
+                return Some(Padding::Row { from, to });
+            }
+        }
+    }
+    (1..BANKS).find(|gap| is_conflict_free(stride + gap, lanes, bytes)).map(Padding::Gap)
+}
+
+fn is_conflict_free(stride: i64, lanes: usize, bytes: i64) -> bool {
+    let mut places = Vec::new();
+    for (lane, step) in (0..).zip(0..lanes as i64) {
+        places.push((lane, step * stride));
+    }
+    degree(&places, bytes) == 1
 }
 
 /// The most different words that one bank must serve at once.

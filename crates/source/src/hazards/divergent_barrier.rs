@@ -43,36 +43,33 @@ pub(super) fn find(trace: &Trace) -> Spotted<DivergentBarrier> {
 }
 
 fn parts_threads(trace: &Trace, guard: &Guard, returns: &[&Guard]) -> bool {
-    let mentions = |test: &dyn Fn(&Atom) -> bool| trace.atoms.mentions(&guard.condition, test);
-    let all_remaining_pass = returns.iter().any(|earlier| earlier.condition == guard.condition);
-    if trace.atoms.spread(&guard.condition) != Spread::Varying
-        || mentions(&|atom| matches!(atom, Atom::Hidden(_)))
+    let condition = &guard.condition;
+    let all_remaining_pass = returns.iter().any(|earlier| earlier.condition == *condition);
+    if trace.atoms.spread(condition) != Spread::Varying
+        || trace.atoms.mentions(condition, &|atom| matches!(atom, Atom::Hidden(_)))
         || all_remaining_pass
-        || !trace.knows_shape() && !may_part_a_small_block(trace, &guard.condition)
+        || !trace.knows_shape() && !may_part_a_small_block(trace, condition)
     {
         return false;
     }
-    let moves = mentions(&|atom| matches!(atom, Atom::Counter { .. } | Atom::Block(_)));
-    if moves && parts_whole_blocks(trace, &guard.condition) {
+    let names_block = trace.atoms.mentions(condition, &|atom| matches!(atom, Atom::Block(_)));
+    let moves = names_block
+        || trace.atoms.mentions(condition, &|atom| matches!(atom, Atom::Counter { .. }));
+    if moves && parts_whole_blocks(trace, condition) {
         return false;
     }
-    // Whether some threads pass, and whether some fail.
-    let outcomes = |block: Block| {
-        let running = (0..block.size()).filter(|&thread| block.admits(returns, thread));
-        running
-            .map(|thread| block.passes(guard, thread))
-            .try_fold((false, false), |(some, others), passes| {
-                Some((some | passes?, others | !passes?))
-            })
-    };
     match guard.reason {
         // With the block's size unknown, a constant bound may be a multiple of it, unless it parts a warp.
-        Reason::Loop(id) if !mentions(&|atom| matches!(atom, Atom::Block(_))) => {
+        Reason::Loop(id) if !names_block => {
             let block = Block::new(trace, [WARP, if trace.uses_rows { 2 } else { 1 }, 1]);
-            let mut rounds = (0..ROUNDS_TRIED).map(|round| outcomes(block.in_round(id, round)));
-            rounds
-                .find(|&outcome| outcome != Some((true, false)))
-                .is_some_and(|outcome| outcome.is_none_or(|(some, _)| some))
+            for round in 0..ROUNDS_TRIED {
+                match passing(block.in_round(id, round), guard, returns) {
+                    Passing::All => {}
+                    Passing::None => return false,
+                    Passing::Some | Passing::Unknown => return true,
+                }
+            }
+            false
         }
         // The first block and the first round stand for the others only if the condition names neither.
         _ if moves => true,
@@ -81,8 +78,35 @@ fn parts_threads(trace: &Trace, guard: &Guard, returns: &[&Guard]) -> bool {
                 trace,
                 if trace.uses_rows { [WARP, 16, 2] } else { [MAX_BLOCK_THREADS, 1, 1] },
             );
-            outcomes(largest).is_none_or(|outcome| outcome == (true, true))
+            matches!(passing(largest, guard, returns), Passing::Some | Passing::Unknown)
         }
+    }
+}
+
+/// Which of a block's running threads pass a guard.
+enum Passing {
+    All,
+    Some,
+    None,
+    Unknown,
+}
+
+fn passing(block: Block, guard: &Guard, returns: &[&Guard]) -> Passing {
+    let mut some_pass = false;
+    let mut some_fail = false;
+    for thread in 0..block.size() {
+        if block.admits(returns, thread) {
+            match block.passes(guard, thread) {
+                Some(true) => some_pass = true,
+                Some(false) => some_fail = true,
+                None => return Passing::Unknown,
+            }
+        }
+    }
+    match (some_pass, some_fail) {
+        (false, _) => Passing::None,
+        (true, false) => Passing::All,
+        (true, true) => Passing::Some,
     }
 }
 

@@ -5,7 +5,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::Spotted;
-use crate::facts::MemoryOperation;
+
 use crate::symbols::Defined;
 use crate::syntax::{Snippet, Syntax};
 use crate::trace::{Spot, Trace};
@@ -39,9 +39,15 @@ pub struct LeakedAllocation {
 pub type Keepers = HashSet<(String, usize)>;
 
 pub fn kept_parameters(kernel: Defined, trace: &Trace) -> Keepers {
-    let kept =
-        trace.regions.iter().filter(|region| region.escapes).filter_map(|region| region.parameter);
-    kept.map(|index| (kernel.function.signature.name.clone(), index)).collect()
+    let mut keepers = Keepers::new();
+    for region in &trace.regions {
+        if region.escapes
+            && let Some(index) = region.parameter
+        {
+            keepers.insert((kernel.function.signature.name.clone(), index));
+        }
+    }
+    keepers
 }
 
 impl LeakedAllocation {
@@ -55,43 +61,46 @@ pub(super) fn find(
     body: Option<&Snippet>,
     trace: &Trace,
 ) -> Spotted<LeakedAllocation> {
-    let mut allocations = trace
-        .memory_operations
-        .iter()
-        .filter(|operation| ALLOCATORS.contains(&operation.call.as_str()))
-        .peekable();
-    let (Some(body), Some(_)) = (body.map(Snippet::body), allocations.peek()) else {
-        return Vec::new();
-    };
-    let mut uses = Uses::default();
-    body.descendants().for_each(|node| uses.read(node));
-    let escaping: HashSet<&str> = uses
-        .mentions
-        .iter()
-        .filter(|name| !uses.harmless.contains(&name.offset()))
-        .map(|name| name.text())
-        .collect();
-    let macros: HashSet<&str> =
-        escaping.iter().flat_map(|name| context.symbols.macro_words(name)).collect();
-    // A reset frees everything.
-    if trace.partial || escaping.contains("cudaDeviceReset") {
-        return Vec::new();
+    let mut leaks = Vec::new();
+    let mut allocations = Vec::from_iter(&trace.memory_operations);
+    allocations.retain(|operation| ALLOCATORS.contains(&operation.call.as_str()));
+    let Some(body) = body else { return leaks };
+    if allocations.is_empty() || trace.partial {
+        return leaks;
     }
-    let leaked = allocations.filter(|operation| {
-        let name = operation.pointer.as_str();
-        uses.locals.contains(name)
-            && !escaping.contains(name)
-            && !macros.contains(name)
-            && !context.defined.outline.unseen_words.contains(name)
-    });
-    let details = |operation: &MemoryOperation| LeakedAllocation {
-        pointer: operation.pointer.clone(),
-        allocator: operation.call.clone(),
-        launched_with: uses.launched.get(operation.pointer.as_str()).cloned().unwrap_or_default(),
-    };
-    leaked
-        .map(|operation| (Spot { frame: 0, position: operation.position }, details(operation)))
-        .collect()
+    let mut uses = Uses::default();
+    for node in body.body().descendants() {
+        uses.read(node);
+    }
+    let mut escaping = HashSet::new();
+    for name in &uses.mentions {
+        if !uses.harmless.contains(&name.offset()) {
+            escaping.insert(name.text());
+        }
+    }
+    // A reset frees everything.
+    if escaping.contains("cudaDeviceReset") {
+        return leaks;
+    }
+    let mut in_macros = HashSet::new();
+    for name in &escaping {
+        in_macros.extend(context.symbols.macro_words(name));
+    }
+    for allocation in allocations {
+        let name = allocation.pointer.as_str();
+        let may_leave = escaping.contains(name)
+            || in_macros.contains(name)
+            || context.defined.outline.unseen_words.contains(name);
+        if uses.locals.contains(name) && !may_leave {
+            let leak = LeakedAllocation {
+                pointer: name.into(),
+                allocator: allocation.call.clone(),
+                launched_with: uses.launched.get(name).cloned().unwrap_or_default(),
+            };
+            leaks.push((Spot { frame: 0, position: allocation.position }, leak));
+        }
+    }
+    leaks
 }
 
 #[derive(Default)]
@@ -117,7 +126,9 @@ impl<'n> Uses<'n> {
             ("declaration", _) => self.declare(node),
             ("call_expression", _) => self.call(node),
             ("pointer_expression", "&") => {
-                self.addressed.extend(node.addressed().map(|target| target.uncast().offset()))
+                if let Some(target) = node.addressed() {
+                    self.addressed.insert(target.uncast().offset());
+                }
             }
             ("subscript_expression", _)
             | ("pointer_expression" | "field_expression", "*" | "->")
@@ -127,7 +138,9 @@ impl<'n> Uses<'n> {
             }
             ("unary_expression", "!") => self.keep(node.field("argument")),
             ("binary_expression", "==" | "!=") => {
-                node.children().into_iter().for_each(|side| self.keep(Some(side)))
+                for side in node.children() {
+                    self.keep(Some(side));
+                }
             }
             ("sizeof_expression" | "condition_clause", _) => self.keep(node.field("value")),
             _ => {}
@@ -186,25 +199,32 @@ impl<'n> Uses<'n> {
             self.keep(Some(argument));
             if let Some((kernel, pointer)) = kernel.zip(pointer_in(argument)) {
                 let all = self.launched.entry(pointer.text()).or_default();
-                all.extend((all.len() < MAX_LAUNCHES).then(|| (kernel.into(), index)));
+                if all.len() < MAX_LAUNCHES {
+                    all.push((kernel.into(), index));
+                }
             }
         }
     }
 
     fn keep(&mut self, operand: Option<Syntax<'n>>) {
-        self.harmless.extend(operand.and_then(pointer_in).map(Syntax::offset));
+        if let Some(pointer) = operand.and_then(pointer_in) {
+            self.harmless.insert(pointer.offset());
+        }
     }
 }
 
 /// The `p` of `p`, `&p`, `p + n` or `&p[n]`.
-fn pointer_in<'n>(operand: Syntax<'n>) -> Option<Syntax<'n>> {
-    let inner = |outer: &Syntax<'n>| match outer.kind() {
-        "pointer_expression" | "subscript_expression" => {
-            outer.field("argument").map(Syntax::uncast)
-        }
-        "binary_expression" => outer.field("left").map(Syntax::uncast),
-        _ => None,
-    };
-    let root = std::iter::successors(Some(operand.uncast()), inner).take(16).last();
-    root.filter(|root| root.kind() == "identifier")
+fn pointer_in(operand: Syntax) -> Option<Syntax> {
+    const DEEPEST: usize = 16;
+    let mut node = operand.uncast();
+    for _ in 0..DEEPEST {
+        let inner = match node.kind() {
+            "identifier" => return Some(node),
+            "pointer_expression" | "subscript_expression" => node.field("argument"),
+            "binary_expression" => node.field("left"),
+            _ => None,
+        };
+        node = inner?.uncast();
+    }
+    None
 }

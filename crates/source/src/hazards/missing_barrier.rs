@@ -39,7 +39,7 @@ pub(super) fn find(trace: &Trace) -> Spotted<MissingBarrier> {
         let later = RaceSide { index, event, element, mode };
         let unordered = unordered(trace, later, &cured);
         let mut seen = HashSet::new();
-        let candidates = conflicts(&unordered, later).filter(|pair| {
+        let candidates = conflicts(&unordered, later).into_iter().filter(|pair| {
             let RaceSide { element, event, .. } = pair.earlier;
             seen.insert((
                 &element.indices,
@@ -70,10 +70,7 @@ pub(super) fn find(trace: &Trace) -> Spotted<MissingBarrier> {
 }
 
 /// The pairs in which one side writes what the other may read.
-fn conflicts<'t>(
-    unordered: &[AccessPair<'t>],
-    later: RaceSide<'t>,
-) -> impl Iterator<Item = AccessPair<'t>> {
+fn conflicts<'t>(unordered: &[AccessPair<'t>], later: RaceSide<'t>) -> Vec<AccessPair<'t>> {
     let reads_its_own = unordered.iter().any(|AccessPair { earlier, carried_by, .. }| {
         matches!(earlier.mode, Mode::Write | Mode::Update)
             && earlier.element.indices == later.element.indices
@@ -82,23 +79,21 @@ fn conflicts<'t>(
             && earlier.event.guard == later.event.guard
             && carried_by.is_none()
     });
-    let misses_a_write = move |pair: &&AccessPair| {
+    let mut missed_writes = Vec::new();
+    let mut overtaken_reads = Vec::new();
+    for &pair in unordered {
         // Atomics do not race with each other, and a loop that reads an atomic counter means to watch it change.
         let is_intended = pair.earlier.mode == Mode::Atomic
             && (later.mode == Mode::Atomic || pair.carried_by.is_some());
-        pair.earlier.mode != Mode::Read
-            && later.mode != Mode::Write
-            && !is_intended
-            && !reads_its_own
-    };
-    let overtakes_a_read = move |pair: &&AccessPair| {
-        pair.earlier.mode == Mode::Read && matches!(later.mode, Mode::Write | Mode::Update)
-    };
-    let overtaking = unordered
-        .iter()
-        .filter(overtakes_a_read)
-        .map(|&pair| AccessPair { overtakes: true, ..pair });
-    unordered.iter().filter(misses_a_write).copied().chain(overtaking)
+        if pair.earlier.mode == Mode::Read {
+            if matches!(later.mode, Mode::Write | Mode::Update) {
+                overtaken_reads.push(AccessPair { overtakes: true, ..pair });
+            }
+        } else if later.mode != Mode::Write && !is_intended && !reads_its_own {
+            missed_writes.push(pair);
+        }
+    }
+    [missed_writes, overtaken_reads].concat()
 }
 
 /// The earlier accesses to the same array that no block barrier separates from this one, nearest first.

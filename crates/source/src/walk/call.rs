@@ -279,7 +279,9 @@ impl Walker<'_> {
         }
         let operands: Vec<Operand> = arguments.iter().map(|&one| self.argument(one)).collect();
         let result = self.follow(node, &path, arguments, &operands).unwrap_or_else(|| {
-            operands.iter().filter(|_| !is_intrinsic(name)).for_each(|one| self.let_escape(one));
+            for one in operands.iter().filter(|_| !is_intrinsic(name)) {
+                self.let_escape(one);
+            }
             let lends_shared = self.lend(arguments, operands);
             if self.on_device && self.may_wait(name, lends_shared || node.stands_alone()) {
                 self.record(node, Action::Unseen);
@@ -330,7 +332,9 @@ impl Walker<'_> {
         let mut outputs =
             arguments.iter().filter_map(|one| variable_of(one.addressed()?)).peekable();
         if outputs.peek().is_some() && self.asks_the_gpu(call) {
-            outputs.for_each(|name| self.locals.mark_as_of_the_gpu(name));
+            for name in outputs {
+                self.locals.mark_as_of_the_gpu(name);
+            }
         }
     }
 

@@ -49,7 +49,9 @@ impl Walker<'_> {
             return self.convert(operands.remove(0), type_name);
         }
         if class.is_none_or(|class| class.base != "dim3") || operands.len() > 3 {
-            operands.iter().for_each(|operand| self.let_escape(operand));
+            for operand in operands.iter() {
+                self.let_escape(operand);
+            }
             return Operand::Unknown;
         }
         operands.resize(3, Operand::Number(1.into()));

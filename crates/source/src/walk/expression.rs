@@ -149,7 +149,9 @@ impl Walker<'_> {
                 if kind == "comma_expression" {
                     return parts.into_iter().last().unwrap_or_default();
                 }
-                parts.iter().for_each(|part| walker.let_escape(part));
+                for part in parts.iter() {
+                    walker.let_escape(part);
+                }
                 Operand::Unknown
             }
         })

@@ -1,4 +1,8 @@
 //! Statements, and the conditions under which they run.
+//!
+//! Both sides of a branch are walked, each under a guard that holds its condition, and what they did to
+//! the locals is then joined. After `int n = 32; if (wide) n = 64;`, `n` is "64 if `wide`, else 32".
+//! A side that returns adds nothing to the join, and what follows runs under the other side's condition.
 
 use std::collections::BTreeMap;
 

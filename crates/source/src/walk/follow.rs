@@ -1,4 +1,8 @@
 //! Follows a call into the function that it names: a launcher, a device function, or one that computes a size.
+//!
+//! What decides a launch often stands in its caller. At `launch<256>(p)`, the body of `launch` is walked
+//! in a frame of its own with `N` bound to 256, so its `k<N><<<grid, N>>>` is a launch of 256 threads.
+//! A call is followed only if one visible function fits it, and if that could change a finding.
 
 use super::declaration::decayed;
 use super::locals::Operand;

@@ -1,4 +1,8 @@
 //! Launches, and the conditions under which they are made.
+//!
+//! A launch that cannot fit a GPU is a fault only if the host would make it there. In
+//! `if (prop.major >= 9) k<<<grid, 1024>>>()`, the condition asks about the GPU, so the launch is
+//! recorded with a doubt, and can give no finding.
 
 use super::Walker;
 use super::locals::{NamedKernel, Operand};
@@ -224,14 +228,13 @@ impl Walker<'_> {
     fn launched_kernels(&mut self, target: Syntax) -> Option<Vec<NamedKernel>> {
         if let Operand::Kernels(mut kernels) = self.quietly(|walker| walker.evaluate(target)) {
             let guards = self.trace.guards_from(self.guard).unwrap_or_default();
-            let conditions: Vec<Value> =
-                guards.into_iter().map(|guard| guard.condition.clone()).collect();
-            let ruled_out: Vec<Value> =
-                conditions.iter().map(|holds| self.trace.atoms.not(holds)).collect();
-            kernels.retain(|kernel| {
-                !kernel.chosen_if.iter().any(|condition| ruled_out.contains(condition))
-            });
-            return Some(kernels).filter(|kernels| !kernels.is_empty());
+            let conditions =
+                Vec::from_iter(guards.into_iter().map(|guard| guard.condition.clone()));
+            for holds in conditions {
+                let ruled_out = self.trace.atoms.not(&holds);
+                kernels.retain(|kernel| !kernel.chosen_if.contains(&ruled_out));
+            }
+            return (!kernels.is_empty()).then_some(kernels);
         }
         // A name that no source defines can still be that of a compiled kernel.
         let path = Segment::path(target.text())?;

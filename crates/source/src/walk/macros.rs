@@ -12,38 +12,32 @@ use crate::tokens::{called_names, code_tokens, is_macro_name, words};
 impl Walker<'_> {
     /// Whether `name` is a macro that only computes a value from its arguments.
     pub(super) fn is_formula(&self, name: &str) -> bool {
-        let found = self
-            .symbols
-            .macro_with_arguments(name)
-            .filter(|found| found.text.len() <= LONGEST_FORMULA);
-        found.is_some_and(|found| {
-            let is_plain =
-                |name: &str| is_macro_name(name) || matches!(name, "sizeof" | "min" | "max");
-            let has_effect =
-                code_tokens(&found.text).iter().any(|token| matches!(token.text, "=" | ";" | "{"));
-            let body = found.text.split_once(')').map_or("", |(_, body)| body);
-            let calls = called_names(body).filter(|name| body.contains(&format!("{name}(")));
-            !has_effect
-                && !body.contains("++")
-                && !body.contains("--")
-                && calls.take(64).all(is_plain)
-        })
+        let Some(text) = self.short_macro(name) else { return false };
+        let body = body_of(text);
+        let has_effect =
+            code_tokens(text).iter().any(|token| matches!(token.text, "=" | ";" | "{"));
+        if has_effect || body.contains("++") || body.contains("--") {
+            return false;
+        }
+        let calls = called_names(body).filter(|name| body.contains(&format!("{name}(")));
+        calls.take(64).all(|name| is_macro_name(name) || matches!(name, "sizeof" | "min" | "max"))
+    }
+
+    /// The parameters and body of a macro that is short enough to be a formula.
+    fn short_macro(&self, name: &str) -> Option<&str> {
+        let found = self.symbols.macro_with_arguments(name)?;
+        (found.text.len() <= LONGEST_FORMULA).then_some(&found.text)
     }
 
     /// Whether `name` is a macro that only hands its arguments to functions such as `fprintf`.
     pub(super) fn only_passes_on(&self, name: &str) -> bool {
-        let found =
-            self.symbols.macro_with_arguments(name).filter(|it| it.text.len() <= LONGEST_FORMULA);
-        found.is_some_and(|found| {
-            let body = found.text.split_once(')').map_or("", |(_, body)| body);
-            let is_harmless = |name: &str| {
+        let Some(body) = self.short_macro(name).map(body_of) else { return false };
+        let mut calls = called_names(body).peekable();
+        !["=", "++", "--", "&", ">>"].iter().any(|sign| body.contains(sign))
+            && calls.peek().is_some()
+            && calls.all(|name| {
                 is_known_to_take_values(name) || ["if", "while", "fflush"].contains(&name)
-            };
-            let mut calls = called_names(body).peekable();
-            !["=", "++", "--", "&", ">>"].iter().any(|sign| body.contains(sign))
-                && calls.peek().is_some()
-                && calls.all(is_harmless)
-        })
+            })
     }
 
     /// `None` if the call is of no visible macro, or is better left as it is written.
@@ -103,4 +97,9 @@ impl Walker<'_> {
         self.statements(&statements);
         Some(Operand::Unknown)
     }
+}
+
+/// What follows a macro's parameters.
+fn body_of(text: &str) -> &str {
+    text.split_once(')').unwrap_or_default().1
 }

@@ -73,16 +73,17 @@ impl<'a> Walker<'a> {
     }
 
     fn built_in(&mut self, name: &str) -> Option<Operand> {
-        let axes = [0, 1, 2];
-        Some(match name {
-            "warpSize" => Operand::Number(WARP.into()),
-            "threadIdx" | "blockDim" => Operand::Dim3(axes.map(|axis| self.block_axis(name, axis))),
-            "blockIdx" => Operand::Dim3(axes.map(|axis| self.trace.atoms.atom(Atom::Block(axis)))),
-            "gridDim" => Operand::Dim3(
-                axes.map(|axis| self.trace.atoms.atom(Atom::Runtime(format!("{name}{axis}")))),
-            ),
-            _ => return None,
-        })
+        match name {
+            "warpSize" => Some(Operand::Number(WARP.into())),
+            "threadIdx" | "blockDim" | "blockIdx" | "gridDim" => {
+                Some(Operand::Dim3([0, 1, 2].map(|axis| match name {
+                    "blockIdx" => self.trace.atoms.atom(Atom::Block(axis)),
+                    "gridDim" => self.trace.atoms.atom(Atom::Runtime(format!("{name}{axis}"))),
+                    _ => self.block_axis(name, axis),
+                })))
+            }
+            _ => None,
+        }
     }
 
     /// A constant that is not known, and whose name means another in every other frame.
@@ -92,16 +93,18 @@ impl<'a> Walker<'a> {
 
     pub(super) fn kernel(&mut self, path: &[Segment], node: Option<Syntax>) -> NamedKernel {
         let texts = path.last().and_then(|last| last.arguments.as_deref()).unwrap_or_default();
-        let arguments: Vec<Argument> =
-            texts.iter().map(|text| self.template_argument(text).argument()).collect();
-        let written = texts.iter().zip(&arguments).map(|(text, argument)| Folded {
-            text: text.clone(),
-            value: if let Argument::Number(number) = argument { Some(*number) } else { None },
-        });
+        let mut arguments = Vec::new();
+        let mut written = Vec::new();
+        for text in texts {
+            let argument = self.template_argument(text).argument();
+            let value = if let Argument::Number(number) = argument { Some(number) } else { None };
+            written.push(Folded { text: text.clone(), value });
+            arguments.push(argument);
+        }
         let names: Vec<&str> = path.iter().map(|segment| self.namespace(&segment.name)).collect();
         let kernel = NamedKernel {
             name: names.join("::"),
-            written: written.collect(),
+            written,
             arguments,
             chosen_if: Vec::new(),
             doubt: self.doubt(),
@@ -174,7 +177,9 @@ impl<'a> Walker<'a> {
 
     fn lookup(&mut self, path: &[Segment]) -> Operand {
         let Some((last, outer)) = path.split_last() else { return Operand::Unknown };
-        if let Some(slot) = self.locals.find(&last.name).filter(|_| outer.is_empty()) {
+        if outer.is_empty()
+            && let Some(slot) = self.locals.find(&last.name)
+        {
             return if last.arguments.is_none() { self.locals.get(slot) } else { Operand::Unknown };
         }
         self.deeper(|walker| {
@@ -184,9 +189,13 @@ impl<'a> Walker<'a> {
             match walker.owner(outer) {
                 Qualifier::Class(class) => walker.class_member(&class, last).unwrap_or_default(),
                 Qualifier::Scope(qualifier) => {
-                    let own = walker.frame.class.clone().filter(|_| qualifier.is_none());
-                    let member = own.and_then(|class| walker.class_member(&class, last));
-                    member.unwrap_or_else(|| walker.global(last, qualifier.as_deref()))
+                    if qualifier.is_none()
+                        && let Some(own) = walker.frame.class.clone()
+                        && let Some(member) = walker.class_member(&own, last)
+                    {
+                        return member;
+                    }
+                    walker.global(last, qualifier.as_deref())
                 }
                 Qualifier::Unknown => Operand::Unknown,
             }
@@ -211,16 +220,13 @@ impl<'a> Walker<'a> {
 
     /// The namespace behind any alias.
     fn namespace<'n>(&'n self, name: &'n str) -> &'n str {
-        let outer = || {
-            self.symbols
-                .lookup(name, None, &self.frame.path)
-                .filter(|found| found.meaning == Meaning::Namespace)
-        };
-        self.frame
-            .namespaces
-            .get(name)
-            .or_else(|| Some(&outer()?.text))
-            .map_or(name, String::as_str)
+        if let Some(target) = self.frame.namespaces.get(name) {
+            return target;
+        }
+        match self.symbols.lookup(name, None, &self.frame.path) {
+            Some(found) if found.meaning == Meaning::Namespace => &found.text,
+            _ => name,
+        }
     }
 
     fn global(&mut self, segment: &Segment, qualifier: Option<&str>) -> Operand {

@@ -44,26 +44,35 @@ pub(super) fn count(
         if !is_own {
             kinds = kinds.map(|kind| kind.filter(|&kind| kind <= Kind::Malloc));
         }
-        kinds.into_iter().flatten().for_each(|kind| add(offset, kind));
+        for kind in kinds.into_iter().flatten() {
+            add(offset, kind);
+        }
         let in_loop = match op {
             Op::Load | Op::Load32 if is_own => Some(Kind::LoadInLoop),
             _ => (kinds[0] == Some(Kind::Atomic)).then_some(Kind::AtomicInLoop),
         };
         if in_loop.is_some() || CONTROL.has(op) {
-            if_in_loop.extend(in_loop.map(|kind| (nodes.len(), kind)));
+            if let Some(kind) = in_loop {
+                if_in_loop.push((nodes.len(), kind));
+            }
             nodes.push(node(op, instruction, encoding, body, calls));
         }
     });
     let mut looped_bytes = 0;
     if nodes.iter().any(|node| node.jump.is_some_and(|to| to < node.offset)) {
         let is_in_loop = loops::on_cycles(&nodes);
-        for (index, kind) in if_in_loop.into_iter().filter(|&(index, _)| is_in_loop[index]) {
-            add(nodes[index].offset, kind);
+        for (index, kind) in if_in_loop {
+            if is_in_loop[index] {
+                add(nodes[index].offset, kind);
+            }
         }
         // From the last jump back, so that nested loops count once.
         let mut counted_from = u32::MAX;
-        for (node, _) in nodes.iter().zip(is_in_loop).rev().filter(|(_, is_in_loop)| *is_in_loop) {
-            if let Some(to) = node.jump.filter(|&to| to < node.offset.min(counted_from)) {
+        for (node, is_in_loop) in nodes.iter().zip(is_in_loop).rev() {
+            if is_in_loop
+                && let Some(to) = node.jump
+                && to < node.offset.min(counted_from)
+            {
                 looped_bytes +=
                     node.offset.saturating_add(INSTRUCTION_BYTES).min(counted_from) - to;
                 counted_from = to;
