@@ -59,15 +59,12 @@ impl DemanglingBudget {
     }
 }
 
-pub(super) fn demangle(
-    symbol: &str,
-    allowance: &DemanglingBudget,
-) -> Result<Box<str>, DemangleError> {
+pub(super) fn demangle(symbol: &str, budget: &DemanglingBudget) -> Result<Box<str>, DemangleError> {
     // The demangler would read a C name such as `f` as a type.
     if !symbol.starts_with("_Z") {
         return Err(DemangleError::NotMangled);
     }
-    allowance.spend(symbol, |most| match rehearse(symbol, most) {
+    budget.spend(symbol, |most| match rehearse(symbol, most) {
         Some((_, steps)) => (Ok(()), steps),
         None => (Err(DemangleError::Limit), most + 1),
     })?;
@@ -75,7 +72,7 @@ pub(super) fn demangle(
         Error::TooMuchRecursion => DemangleError::Limit,
         _ => DemangleError::NotMangled,
     })?;
-    allowance.spend(symbol, |most| {
+    budget.spend(symbol, |most| {
         let most = MAX_DEMANGLED_BYTES.min(((most + 1) * BYTES_PER_STEP) as usize);
         let mut text = Bounded { text: String::new(), most, overflowed: false };
         let options = DemangleOptions::new().no_return_type().recursion_limit(MAX_DEPTH);
@@ -154,12 +151,12 @@ mod tests {
 
     #[test]
     fn costly_names_share_one_allowance_and_ordinary_ones_need_none() {
-        let allowance = DemanglingBudget::default();
+        let budget = DemanglingBudget::default();
         let costly = format!("_Z1kI{}", "IS_".repeat(14));
         let tried =
-            (0..10_000).take_while(|_| demangle(&costly, &allowance) != Err(DemangleError::Limit));
+            (0..10_000).take_while(|_| demangle(&costly, &budget) != Err(DemangleError::Limit));
         assert!((2..10_000).contains(&tried.count()));
-        assert!(allowance.refusal().is_some());
-        assert_eq!(demangle("_Z1kIfEvPT_", &allowance).as_deref(), Ok("k<float>(float*)"));
+        assert!(budget.refusal().is_some());
+        assert_eq!(demangle("_Z1kIfEvPT_", &budget).as_deref(), Ok("k<float>(float*)"));
     }
 }

@@ -11,13 +11,13 @@ static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
 #[derive(Default)]
 pub(crate) struct Interner {
     shards: [Mutex<HashMap<u64, Name>>; 16],
-    allowance: DemanglingBudget,
+    budget: DemanglingBudget,
 }
 
 impl Interner {
     #[cfg(feature = "cli")]
-    pub fn allowance(&self) -> DemanglingBudget {
-        self.allowance.clone()
+    pub fn budget(&self) -> DemanglingBudget {
+        self.budget.clone()
     }
 
     pub fn intern(&self, symbol: &[u8]) -> Name {
@@ -29,7 +29,7 @@ impl Interner {
                 mangled: text.as_ref().into(),
                 #[cfg(feature = "cli")]
                 is_cub_placeholder: super::identity::is_cub_placeholder(&text),
-                allowance: self.allowance.clone(),
+                budget: self.budget.clone(),
                 demangled: OnceLock::new(),
                 #[cfg(feature = "cli")]
                 template: OnceLock::new(),

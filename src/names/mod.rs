@@ -39,7 +39,7 @@ struct Symbol {
     mangled: Box<str>,
     #[cfg(feature = "cli")]
     is_cub_placeholder: bool,
-    allowance: DemanglingBudget,
+    budget: DemanglingBudget,
     demangled: OnceLock<Result<Box<str>, demangle::DemangleError>>,
     #[cfg(feature = "cli")]
     template: OnceLock<Box<str>>,
@@ -60,7 +60,7 @@ impl Name {
         let symbol = demangle::undecorated(self.mangled());
         self.symbol
             .demangled
-            .get_or_init(|| demangle::demangle(symbol, &self.symbol.allowance))
+            .get_or_init(|| demangle::demangle(symbol, &self.symbol.budget))
             .as_deref()
             .unwrap_or(symbol)
     }

@@ -9,12 +9,12 @@ use crate::rules::{self, DefaultLevel, Rule};
 pub(crate) fn page(rule: &Rule) -> String {
     let page = &rule.page;
     let cure = format!("To fix it, {}.", page.cure);
-    let selectors = prose::list(rule.selectors.names().into_iter().map(|name| format!("`{name}`")));
-    let scope = match rule.default {
-        DefaultLevel::Fatal => String::new(),
-        _ => format!(" An override can set its level by {selectors}."),
-    };
-    let facts = format!("Keys: {}. Default level: {}.{scope}", keys(rule), level(rule));
+    let mut facts = format!("Default: {}. {}", level(rule), keys(rule));
+    if !matches!(rule.default, DefaultLevel::Fatal) {
+        let selectors = rule.selectors.names().into_iter().map(|name| format!("`{name}`"));
+        facts += &format!(" Override it by {}.", prose::list(selectors));
+    }
+
     let wrapped = |text: &str| prose::wrap(text, USUAL_WIDTH).join("\n");
     let part = |label: &str, text: &str| format!("{label:8}{}\n", text.replace('\n', "\n        "));
     let example = &page.example;
@@ -48,14 +48,9 @@ fn signals() -> String {
 
 /// The text of docs/rules.md.
 pub(crate) fn reference() -> String {
-    let titles = ["Rule", "Finds", "Keys", "Default"].map(String::from);
+    let titles = ["Rule", "Finds", "Default"].map(String::from);
     let row = |rule: &&Rule| {
-        vec![
-            format!("[`{rule}`](#{rule})"),
-            rule.page.summary.into(),
-            keys(rule),
-            level(rule).into(),
-        ]
+        vec![format!("[`{rule}`](#{rule})"), rule.page.summary.into(), level(rule).into()]
     };
     let pages: Vec<String> = rules::ALL.iter().copied().map(page).collect();
     format!(
@@ -71,8 +66,9 @@ fn level(rule: &Rule) -> &'static str {
 }
 
 fn keys(rule: &Rule) -> String {
-    match rule.keys {
-        [] => "none, it always runs".into(),
-        keys => prose::join(keys.iter().map(|key| format!("`{}`", key.info().path())), ", "),
+    if rule.keys.is_empty() {
+        return "It always runs.".into();
     }
+    let keys = rule.keys.iter().map(|key| format!("`{}`", key.info().path()));
+    format!("Keys: {}.", prose::join(keys, ", "))
 }

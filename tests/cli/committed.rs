@@ -181,6 +181,11 @@ fn consumer() {
 }
 
 #[test]
+fn vllm() {
+    starting_point("vllm", "coverage/dropped-sm75.so", "unsupported-gpu unused-override");
+}
+
+#[test]
 fn jetson() {
     let scratch = Scratch::new();
     let orin =

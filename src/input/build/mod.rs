@@ -119,7 +119,7 @@ impl Build {
             tree,
             ..
         } = discovery;
-        let demangling = reader.names.allowance();
+        let demangling = reader.names.budget();
         let build = Self {
             matches,
             searches,
