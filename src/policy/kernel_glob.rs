@@ -17,6 +17,18 @@ pub(crate) struct KernelGlob {
     start: String,
 }
 
+/// A kernel's name with its template arguments, as globs see it.
+pub(crate) struct KernelInstance<'a> {
+    name: &'a Name,
+    text: String,
+}
+
+impl<'a> KernelInstance<'a> {
+    pub fn of(name: &'a Name) -> Self {
+        Self { name, text: comparable(&name.instance()) }
+    }
+}
+
 fn comparable(text: &str) -> String {
     plain(text).split_whitespace().collect()
 }
@@ -39,8 +51,19 @@ impl KernelGlob {
     }
 
     pub fn matches(&self, name: &Name) -> bool {
+        self.matches_plainly(name)
+            || self.may_match_instance(name) && self.matches_instance(&KernelInstance::of(name))
+    }
+
+    /// As `matches`, for a kernel that is held to many globs.
+    pub fn matches_prepared(&self, instance: &KernelInstance) -> bool {
+        self.matches_plainly(instance.name)
+            || self.may_match_instance(instance.name) && self.matches_instance(instance)
+    }
+
+    fn matches_plainly(&self, name: &Name) -> bool {
         let forms = [name.template(), name.identifier(), name.mangled()];
-        forms.iter().any(|form| self.pattern.is_match(form)) || self.matches_instance(name)
+        forms.iter().any(|form| self.pattern.is_match(form))
     }
 
     /// Whether it is only `*`, and so matches even kernels whose names are not known.
@@ -55,21 +78,18 @@ impl KernelGlob {
         self.pattern.is_match(&qualified) || self.pattern.is_match(identifier)
     }
 
-    fn matches_instance(&self, name: &Name) -> bool {
-        let template = name.template();
-        let identifier = name.identifier();
-        // Demangling is slow, and the start of most globs rules a kernel out without it.
-        let may_match = |head: &str| {
+    /// Demangling is slow, and the start of most globs rules a kernel out without it.
+    fn may_match_instance(&self, name: &Name) -> bool {
+        [name.template(), name.identifier()].iter().any(|head| {
             head.starts_with(&self.start)
                 || self.start.strip_prefix(head).is_some_and(|rest| rest.starts_with('<'))
-        };
-        if !may_match(template) && !may_match(identifier) {
-            return false;
-        }
-        let instance = comparable(&name.instance());
-        let unqualified = instance.get(template.len() - identifier.len()..).unwrap_or_default();
-        self.pattern.is_match(&instance)
-            || self.text.contains('<') && self.pattern.is_match(unqualified)
+        })
+    }
+
+    fn matches_instance(&self, KernelInstance { name, text }: &KernelInstance) -> bool {
+        let scope_bytes = name.template().len() - name.identifier().len();
+        let unqualified = text.get(scope_bytes..).unwrap_or_default();
+        self.pattern.is_match(text) || self.text.contains('<') && self.pattern.is_match(unqualified)
     }
 }
 

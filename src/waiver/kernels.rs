@@ -5,14 +5,14 @@
 //! the mangled name.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 
 use super::templates;
 use crate::names::Name;
-use crate::policy::KernelGlob;
+use crate::policy::{KernelGlob, KernelInstance};
 
 /// More whole templates than this are named by their prefixes.
 const MOST_NAMED: usize = 8;
@@ -65,16 +65,16 @@ impl FileKernels {
 impl KernelChoice {
     pub fn globs(&self, may_take_templates: bool) -> Vec<String> {
         let wanted: HashSet<&Name> = self.wanted.iter().collect();
-        let mut by_template: BTreeMap<&str, BTreeSet<&Name>> = BTreeMap::new();
-        for name in &self.wanted {
-            by_template.entry(name.template()).or_default().insert(name);
-        }
+        let mut sorted = Vec::from_iter(wanted.iter().copied());
+        sorted.par_sort_unstable_by_key(|&name| (name.template(), name));
+        let is_all = self.file.names.iter().all(|name| wanted.contains(name));
         let mut whole = BTreeSet::new();
         let mut globs = Vec::new();
-        for (template, own) in by_template {
-            let own = Vec::from_iter(own);
+        for own in sorted.chunk_by(|a, b| a.template() == b.template()) {
+            let template = own[0].template();
             let mut others = Vec::new();
-            for name in self.file.namesakes(own[0]) {
+
+            for name in if is_all { &[] } else { self.file.namesakes(own[0]) } {
                 if (name.template() == template || name.identifier() == template)
                     && !wanted.contains(name)
                 {
@@ -85,7 +85,7 @@ impl KernelChoice {
                 may_take_templates && others.iter().all(|it| it.template() == template);
             let most = if may_take_all { MOST_FOR_A_TEMPLATE } else { usize::MAX };
             if !others.is_empty()
-                && let Some(found) = instantiations(&own, &others, most)
+                && let Some(found) = instantiations(own, &others, most)
             {
                 globs.extend(found);
             } else {
@@ -105,6 +105,7 @@ impl KernelChoice {
 fn instantiations(wanted: &[&Name], others: &[&Name], most: usize) -> Option<Vec<String>> {
     let own: Vec<String> = wanted.par_iter().copied().map(arguments).collect();
     let rest: Vec<String> = others.par_iter().copied().map(arguments).collect();
+    let others: Vec<KernelInstance> = others.par_iter().copied().map(KernelInstance::of).collect();
     let template = templates::literal(wanted[0].template());
     let mut left = Vec::from_iter(0..wanted.len());
     let mut globs = Vec::new();
@@ -122,7 +123,7 @@ fn instantiations(wanted: &[&Name], others: &[&Name], most: usize) -> Option<Vec
         match parts
             .iter()
             .take(3)
-            .find(|part| is_exact(&part.glob(&template), wanted[first], others))
+            .find(|part| is_exact(&part.glob(&template), wanted[first], &others))
         {
             Some(part) => {
                 globs.push(part.glob(&template));
@@ -142,9 +143,9 @@ fn arguments(name: &Name) -> String {
 }
 
 /// The policy's own matching has the last word.
-fn is_exact(glob: &str, wanted: &Name, others: &[&Name]) -> bool {
+fn is_exact(glob: &str, wanted: &Name, others: &[KernelInstance]) -> bool {
     let Ok(glob) = KernelGlob::new(glob) else { return false };
-    glob.matches(wanted) && !others.par_iter().any(|it| glob.matches(it))
+    glob.matches(wanted) && !others.iter().any(|it| glob.matches_prepared(it))
 }
 
 /// Its words and their starts, its runs of arguments, and the whole.
