@@ -48,9 +48,11 @@ const OF_NVCC: [NvccSymbol; 3] = [
 
 const TORCH_NAMESPACES: [&str; 6] = ["c10", "c10d", "at", "torch", "caffe2", "pybind11"];
 
-/// torch's libraries export these too, and so do other projects.
-const BUNDLED_BY_TORCH: [&str; 8] =
-    ["fmt", "gloo", "google", "libkineto", "onnx_torch", "sdp", "tensorpipe", "dnnl"];
+/// The other namespaces and global names that torch's libraries export. Other projects may too.
+const ALSO_IN_TORCH: &str = "ao at_cuda_detail dnnl fbgemm fmt gloo google ideep libkineto mslk onnx_torch \
+    pytorch_flash qnnpack sdp tensorpipe PyTorchMemEffAttention PackedConvWeight PackedEmbeddingBagWeight \
+    PackedLinearWeight PackedLinearWeightFp16 activateGPUTrace getPyInterpreter libshm_init \
+    registerPythonTensorClass register_conv_params register_linear_params torch_tensor_device_name";
 
 /// Whose a symbol is, by its name.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -105,7 +107,7 @@ impl SymbolKind {
             }
             Some(first) if TORCH_NAMESPACES.contains(&first) => Self::Torch,
             Some(first) if first.starts_with("TH") => Self::Other,
-            Some(first) if BUNDLED_BY_TORCH.contains(&first) => Self::MaybeTorch,
+            Some(first) if ALSO_IN_TORCH.split(' ').any(|it| it == first) => Self::MaybeTorch,
             Some(_) => Self::Cxx,
         }
     }
@@ -210,11 +212,18 @@ fn owner_here(resolver: &Resolver, file: &File, kind: SymbolKind) -> Option<Blam
             nearest_with(resolver, file, apis).map(Blame::Library)
         }
         SymbolKind::MaybeTorch if reach.lacks_torch => None,
+        // torch's libraries call each other by names that no list keeps up with.
+        SymbolKind::Cxx if reach.lacks_torch && is_torchs(file) => None,
         SymbolKind::Cxx | SymbolKind::MaybeTorch if !reach.lacks_cxx && !has_unread(file) => {
             Some(Blame::Itself)
         }
         _ => None,
     }
+}
+
+fn is_torchs(file: &File) -> bool {
+    let name = file.binary.place.file_name();
+    Supplier::of(name, &Library::named(name)) == Supplier::Torch
 }
 
 /// The needed library that defines most of an API, by its name, or else some of it.

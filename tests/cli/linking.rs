@@ -158,6 +158,18 @@ fn worlds_and_other_builds_of_a_project_lend_nothing() {
 }
 
 #[test]
+fn what_an_absent_torch_may_define_is_not_missing() {
+    let scratch = Scratch::new();
+    scratch.lay("alone", "own-with-torch.so torch-global.so").lay("torch", "new/libc10.so");
+    scratch.write("alone/libtorch_cuda.so", library("own-with-torch.so"));
+    scratch.check("alone/own-with-torch.so", A100).fails("missing-symbol");
+    for name in ["torch-global.so", "libtorch_cuda.so"] {
+        scratch.check(&format!("alone/{name}"), A100).passes();
+        scratch.check(&format!("alone/{name} --with torch"), A100).fails("missing-symbol");
+    }
+}
+
+#[test]
 fn a_library_that_is_excluded_or_not_searched_is_not_missing() {
     let scratch = Scratch::new();
     scratch.root("root");
