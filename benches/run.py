@@ -2,7 +2,7 @@
 """Measure cudagate against cuobjdump, against itself and at scale; print Markdown tables.
 
 Needs x86-64 Linux, pip, unzip, about 3 GB of disk and, for cuobjdump, 6 GB of memory.
-The image table needs 16 GB of disk more.
+The other tables need about 25 GB of disk more.
 Without --binary it also needs what scripts/package.sh does.
 The targets are for 2 cores: use `taskset -c 0,1` on a larger machine.
 Missed targets are listed after the tables; a failed run ends the script with status 1.
