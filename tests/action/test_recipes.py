@@ -158,7 +158,7 @@ def test_cmake(tmp_path, kind, fixture, passes):
 
 
 def test_the_manual_lists_every_input_and_output():
-    tables = MANUAL.split("\n## Code scanning")[0]
+    tables = MANUAL.split("\n## Inputs")[1].split("\n## Code scanning")[0]
     cells = re.findall(r"^\| (`.*?) \|", tables, re.MULTILINE)
     listed = set(re.findall(r"`(.*?)`", " ".join(cells)))
     assert listed == {*ACTION["inputs"], *ACTION["outputs"]}
