@@ -5,6 +5,7 @@ pub(crate) mod diff;
 pub(crate) mod figures;
 mod forget;
 mod format;
+pub(crate) mod gpu_changes;
 pub(crate) mod host;
 mod kernel;
 mod known;

@@ -4,8 +4,9 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::diff::phrases::{self, kernels};
-use crate::baseline::diff::{Diff, FileDiff, NewTemplate, by_new_cause};
+use crate::baseline::diff::{Diff, FileDiff, NewTemplate};
 use crate::baseline::figures::ResourceChange;
+use crate::baseline::gpu_changes::by_new_cause;
 use crate::input::file_name;
 use crate::inventory::resource::Resource;
 use crate::names::readable::shorten;

@@ -2,7 +2,7 @@ use super::shared::cures;
 use super::shared::gpu_gaps::described;
 use super::shared::keys::{BASELINE, GPUS};
 use super::shared::prelude::*;
-use crate::baseline::diff::{DriverChange, by_new_cause, driver_changes};
+use crate::baseline::gpu_changes::{DriverChange, by_new_cause, driver_changes};
 use crate::gpu::Gpu;
 use crate::gpu::driver::Need;
 

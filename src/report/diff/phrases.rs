@@ -1,6 +1,7 @@
 //! The words for each kind of change, which a diff and a pull request's comment share.
 
-use crate::baseline::diff::{CoverageChange, Diff, DriverChange, InstructionChange};
+use crate::baseline::diff::{Diff, InstructionChange};
+use crate::baseline::gpu_changes::{CoverageChange, DriverChange};
 use crate::baseline::host::HostChange;
 use crate::gpu::driver::Need;
 use crate::gpu::{Gpu, Route};
