@@ -1,6 +1,7 @@
 //! Globs over kernel names.
 
 use std::fmt;
+use std::sync::OnceLock;
 
 use regex::Regex;
 
@@ -17,15 +18,16 @@ pub(crate) struct KernelGlob {
     start: String,
 }
 
-/// A kernel's name with its template arguments, as globs see it.
-pub(crate) struct KernelInstance<'a> {
+/// A kernel as globs see it. Keep one for a kernel that is held to many globs.
+pub(crate) struct KernelForms<'a> {
     name: &'a Name,
-    text: String,
+    /// With its template arguments, which takes demangling.
+    instance: OnceLock<String>,
 }
 
-impl<'a> KernelInstance<'a> {
+impl<'a> KernelForms<'a> {
     pub fn of(name: &'a Name) -> Self {
-        Self { name, text: comparable(&name.instance()) }
+        Self { name, instance: OnceLock::new() }
     }
 }
 
@@ -51,19 +53,27 @@ impl KernelGlob {
     }
 
     pub fn matches(&self, name: &Name) -> bool {
-        self.matches_plainly(name)
-            || self.may_match_instance(name) && self.matches_instance(&KernelInstance::of(name))
+        self.matches_forms(&KernelForms::of(name))
     }
 
-    /// As `matches`, for a kernel that is held to many globs.
-    pub fn matches_prepared(&self, instance: &KernelInstance) -> bool {
-        self.matches_plainly(instance.name)
-            || self.may_match_instance(instance.name) && self.matches_instance(instance)
-    }
-
-    fn matches_plainly(&self, name: &Name) -> bool {
-        let forms = [name.template(), name.identifier(), name.mangled()];
-        forms.iter().any(|form| self.pattern.is_match(form))
+    pub fn matches_forms(&self, KernelForms { name, instance }: &KernelForms) -> bool {
+        let template = name.template();
+        let identifier = name.identifier();
+        if [template, identifier, name.mangled()].iter().any(|form| self.pattern.is_match(form)) {
+            return true;
+        }
+        // Demangling is slow, and the start of most globs rules a kernel out without it.
+        let may_match = [template, identifier].iter().any(|head| {
+            head.starts_with(&self.start)
+                || self.start.strip_prefix(head).is_some_and(|rest| rest.starts_with('<'))
+        });
+        if !may_match {
+            return false;
+        }
+        let instance = instance.get_or_init(|| comparable(&name.instance()));
+        let unqualified = instance.get(template.len() - identifier.len()..).unwrap_or_default();
+        self.pattern.is_match(instance)
+            || self.text.contains('<') && self.pattern.is_match(unqualified)
     }
 
     /// Whether it is only `*`, and so matches even kernels whose names are not known.
@@ -76,20 +86,6 @@ impl KernelGlob {
         let qualified = comparable(qualified);
         let identifier = qualified.rsplit("::").next().unwrap_or_default();
         self.pattern.is_match(&qualified) || self.pattern.is_match(identifier)
-    }
-
-    /// Demangling is slow, and the start of most globs rules a kernel out without it.
-    fn may_match_instance(&self, name: &Name) -> bool {
-        [name.template(), name.identifier()].iter().any(|head| {
-            head.starts_with(&self.start)
-                || self.start.strip_prefix(head).is_some_and(|rest| rest.starts_with('<'))
-        })
-    }
-
-    fn matches_instance(&self, KernelInstance { name, text }: &KernelInstance) -> bool {
-        let scope_bytes = name.template().len() - name.identifier().len();
-        let unqualified = text.get(scope_bytes..).unwrap_or_default();
-        self.pattern.is_match(text) || self.text.contains('<') && self.pattern.is_match(unqualified)
     }
 }
 

@@ -19,7 +19,7 @@ use std::path::Path;
 use jiff::civil::Date;
 
 pub(crate) use entry::Typed;
-pub(crate) use kernel_glob::{KernelGlob, KernelGlobs, KernelInstance};
+pub(crate) use kernel_glob::{KernelForms, KernelGlob, KernelGlobs};
 pub(crate) use key::{
     AnyKey, Counted, Demand, IfIdle, Key, KeyGroup, Prerequisite, RuleName, Selectors, Shape,
     Vocabulary,

@@ -12,7 +12,7 @@ use rayon::prelude::*;
 
 use super::templates;
 use crate::names::Name;
-use crate::policy::{KernelGlob, KernelInstance};
+use crate::policy::{KernelForms, KernelGlob};
 
 /// More whole templates than this are named by their prefixes.
 const MOST_NAMED: usize = 8;
@@ -72,9 +72,9 @@ impl KernelChoice {
         let mut globs = Vec::new();
         for own in sorted.chunk_by(|a, b| a.template() == b.template()) {
             let template = own[0].template();
+            let namesakes = if is_all { &[] } else { self.file.namesakes(own[0]) };
             let mut others = Vec::new();
-
-            for name in if is_all { &[] } else { self.file.namesakes(own[0]) } {
+            for name in namesakes {
                 if (name.template() == template || name.identifier() == template)
                     && !wanted.contains(name)
                 {
@@ -105,7 +105,7 @@ impl KernelChoice {
 fn instantiations(wanted: &[&Name], others: &[&Name], most: usize) -> Option<Vec<String>> {
     let own: Vec<String> = wanted.par_iter().copied().map(arguments).collect();
     let rest: Vec<String> = others.par_iter().copied().map(arguments).collect();
-    let others: Vec<KernelInstance> = others.par_iter().copied().map(KernelInstance::of).collect();
+    let others = Vec::from_iter(others.iter().copied().map(KernelForms::of));
     let template = templates::literal(wanted[0].template());
     let mut left = Vec::from_iter(0..wanted.len());
     let mut globs = Vec::new();
@@ -143,9 +143,9 @@ fn arguments(name: &Name) -> String {
 }
 
 /// The policy's own matching has the last word.
-fn is_exact(glob: &str, wanted: &Name, others: &[KernelInstance]) -> bool {
+fn is_exact(glob: &str, wanted: &Name, others: &[KernelForms]) -> bool {
     let Ok(glob) = KernelGlob::new(glob) else { return false };
-    glob.matches(wanted) && !others.iter().any(|it| glob.matches_prepared(it))
+    glob.matches(wanted) && !others.par_iter().any(|it| glob.matches_forms(it))
 }
 
 /// Its words and their starts, its runs of arguments, and the whole.
