@@ -23,7 +23,7 @@ pub(super) fn all(metadata: &[(String, &Metadata)]) -> HashMap<String, Vec<Rival
         }
     }
     let mut copies: HashMap<String, Vec<(&str, Rival)>> = HashMap::new();
-    for (path, record) in metadata {
+    for (path, record) in metadata.iter().filter(|(_, it)| !it.libraries.is_empty()) {
         let folder = up(path, 1);
         let Some(owner) = owners.get(folder).copied().cloned().or_else(|| owner_by_name(folder))
         else {
