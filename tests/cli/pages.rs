@@ -94,6 +94,7 @@ fn anchor(heading: &str) -> String {
 
 #[test]
 fn each_link_leads_to_a_file_and_a_heading() {
+    let mut tried = 0;
     for path in manual() {
         for rest in read_to_string(&path).unwrap().split("](").skip(1) {
             let link = rest.split(')').next().unwrap();
@@ -109,6 +110,8 @@ fn each_link_leads_to_a_file_and_a_heading() {
                         .lines()
                         .any(|line| line.starts_with('#') && anchor(line) == heading));
             assert!(is_there, "{}: {link}", path.display());
+            tried += 1;
         }
     }
+    assert!(tried >= 100, "{tried}");
 }
